@@ -7,13 +7,19 @@ BIN := .venv/bin
 # Two files at a time, on a thread each: most tests are too small to use more.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: lab test lint quick data chapters
+.PHONY: lab site test test-site lint quick data chapters
 
 lab: .venv/course
 	$(BIN)/annotated lab $(if $(FRESH),--fresh $(FRESH)) -- $(JUPYTER_OPTIONS)
 
+site: .venv/site
+	$(BIN)/python -m tools.web
+
 test: lint
-	$(PYTEST) --nbval notebooks tests
+	$(PYTEST) --nbval notebooks tests --ignore tests/site
+
+test-site: .venv/test site
+	$(PYTEST) tests/site
 
 lint: .venv/test
 	$(BIN)/ruff check .
@@ -37,4 +43,8 @@ chapters: .venv/test
 
 .venv/test: .venv/course
 	$(BIN)/python tools/install.py --test
+	touch $@
+
+.venv/site: .venv/course
+	$(BIN)/python tools/install.py --site
 	touch $@

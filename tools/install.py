@@ -23,7 +23,9 @@ def main() -> None:
     """Make the environment, or bring it up to date."""
     parser = argparse.ArgumentParser(description="Install the course into .venv.")
     parser.add_argument("--test", action="store_true", help="add what the tests need")
-    extra = "test" if parser.parse_args().test else "hub"
+    parser.add_argument("--site", action="store_true", help="add what builds the web edition")
+    options = parser.parse_args()
+    extra = "test" if options.test else "site" if options.site else "hub"
     # An index that the reader names may have wheels that the usual one lacks.
     accepted = (*PYTHONS, "3.15") if os.environ.get("TORCH_INDEX") else PYTHONS
     if (version := "{}.{}".format(*sys.version_info)) not in accepted:

@@ -26,7 +26,7 @@ def smoothed_labels(smoothed_targets: Callable[[Tensor, int, float, int], Tensor
         p = _predictions(q, token, torch.tensor([probability], dtype=q.dtype))[0]
         bars = _bars(q, p, token)
         bars.draggable(token=token, probability=probability)
-        _set_drag(bars, "x", 0, vocabulary)  # each token has a whole column
+        _set_drag(bars, "x", 0, vocabulary, step=1)  # each token has a whole column
 
         every = _predictions(q, token, PROBABILITIES)
         losses, at = -torch.xlogy(q, every).sum(dim=-1), PROBABILITIES.tolist()
@@ -69,9 +69,10 @@ def smoothed_labels(smoothed_targets: Callable[[Tensor, int, float, int], Tensor
     return widget
 
 
-def _set_drag(chart: Chart, axis: str, low: int, high: int) -> None:
+def _set_drag(chart: Chart, axis: str, low: int, high: int, step: int = 0) -> None:
+    """Give a drag's axis another range, and the step that an arrow key takes."""
     assert chart.drag is not None
-    chart.drag[axis] |= {"from": low, "to": high}
+    chart.drag[axis] |= {"from": low, "to": high, "step": step}
 
 
 def _predictions(q: Tensor, token: int, probabilities: Tensor) -> Tensor:

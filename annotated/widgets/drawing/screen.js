@@ -2,7 +2,7 @@
 
 const SVG = "http://www.w3.org/2000/svg";
 const ARROWS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
-const SMALLEST = 0.9; // in a narrow window a panel shrinks to this scale, and then scrolls
+const SMALLEST = "var(--annotated-smallest, 0.9)"; // a panel shrinks to this scale, and then scrolls
 
 const paint = (colour) => (colour.startsWith("#") ? colour : `var(--annotated-${colour})`);
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
@@ -150,7 +150,8 @@ class PanelView {
     const on = (type, listener) => this.element.addEventListener(type, listener);
     on("pointermove", (event) => this.onPointer(event));
     on("pointerdown", (event) => this.onPress(event));
-    on("pointerleave", () => this.point(null));
+    on("pointerup", (event) => this.isTap(event) && this.choose(event));
+    on("pointerleave", (event) => event.pointerType === "touch" || this.point(null));
     on("blur", () => this.point(null));
     on("keydown", (event) => this.onKey(event));
   }
@@ -165,7 +166,7 @@ class PanelView {
     arrange(this.picture, [...shapes, this.lit, this.ring]);
     arrange(this.element, [...canvases, this.picture]);
     this.element.style.width = `${panel.width}px`;
-    this.element.style.minWidth = `${SMALLEST * panel.width}px`;
+    this.element.style.minWidth = `calc(${SMALLEST} * ${panel.width}px)`;
     this.element.ariaLabel = `${panel.label}. Arrow keys move, and Enter picks.`;
     this.element.classList.toggle("annotated-drag", Boolean(panel.drag));
     this.litBy = null;
@@ -205,8 +206,17 @@ class PanelView {
     this.send(Object.fromEntries(Object.entries(sets).map(fill)));
   }
 
+  // A finger that comes down may be about to scroll, so it chooses only when it is lifted.
+  isTap(event) {
+    return event.pointerType === "touch" && !this.panel.drag;
+  }
+
   onPress(event) {
     if (this.panel.drag) this.element.setPointerCapture(event.pointerId);
+    if (!this.isTap(event)) this.choose(event);
+  }
+
+  choose(event) {
     this.onPointer(event);
     this.pick();
   }
@@ -240,7 +250,7 @@ class PanelView {
     const { drag } = this.panel;
     if (!move) return this.pick();
     if (drag) {
-      const nudge = ({ name, value, from, to }, steps) => [name, value + (steps * (to - from)) / 40];
+      const nudge = ({ name, value, from, to, step = (to - from) / 40 }, steps) => [name, value + steps * step];
       return this.send(Object.fromEntries([nudge(drag.x, move[1]), nudge(drag.y, -move[0])]));
     }
     this.point(this.neighbour(move));

@@ -1,0 +1,49 @@
+// What a page of the course adds to the theme: widgets, figures to enlarge, and keyboard access.
+
+import { Player } from "./player.js";
+
+const phone = matchMedia("(max-width: 46em)");
+
+const players = new Map();
+const near = new IntersectionObserver(
+  (entries) => entries.forEach((entry) => entry.isIntersecting && players.get(entry.target).load()),
+  { rootMargin: "600px" },
+);
+for (const figure of document.querySelectorAll(".widget")) {
+  const first = phone.matches ? figure.closest("[data-on-a-phone]")?.dataset.onAPhone : "";
+  players.set(figure, new Player(figure, new URLSearchParams(first ?? "")));
+  near.observe(figure);
+}
+
+function onPress(element, act) {
+  element.addEventListener("click", act);
+  element.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" && event.key !== " ") return;
+    event.preventDefault();
+    element.click();
+  });
+}
+
+// On a phone a diagram or a plot first shows whole, and a tap gives it its own size.
+for (const image of document.querySelectorAll("article img:not(.widget img)")) {
+  const frame = Object.assign(document.createElement("span"), { className: "picture" });
+  const scroller = document.createElement("span");
+  image.replaceWith(frame);
+  frame.append(scroller);
+  scroller.append(image);
+  if (phone.matches) scroller.tabIndex = 0;
+  onPress(scroller, () => frame.classList.toggle("picture-large"));
+}
+
+// The theme opens its drawers through hidden check boxes, which the keyboard cannot reach.
+for (const label of document.querySelectorAll(".nav-overlay-icon, .toc-overlay-icon")) {
+  const box = label.control;
+  const drawer = document.querySelector(box.id === "__toc" ? ".toc-drawer" : ".sidebar-drawer");
+  Object.assign(label, { tabIndex: 0, role: "button", ariaLabel: box.ariaLabel });
+  onPress(label, () => setTimeout(() => box.checked && drawer.querySelector("a:not(.toc-tree > ul > li > a)")?.focus(), 50));
+  drawer.addEventListener("keydown", (event) => {
+    if (event.key !== "Escape" || !box.checked) return;
+    box.checked = false;
+    label.focus();
+  });
+}

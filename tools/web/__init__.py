@@ -1,0 +1,1 @@
+"""The web edition's build. `python -m tools.web` runs it, and docs/web.md describes it."""

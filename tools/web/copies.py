@@ -1,0 +1,108 @@
+"""Copies of a chapter that stand alone: one to download, and one for Colab."""
+
+import base64
+import os
+import re
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote, urlsplit
+
+import nbformat
+
+from tools.sync_cells import ROOT
+from tools.web.chapters import BuildError
+
+COLAB_BRANCH = "colab"  # Colab opens only what GitHub holds, so the workflow pushes the copies here
+LOCAL_LINK = re.compile(r"(!?)\[([^]]*)\]\(((?:\.\./|\d\d_)[^)#\s]*)(#[^)\s]*)?\)")
+INSTALL = """\
+# This cell installs the course's package where it is missing. That can take a few minutes.
+import importlib.util
+
+if not all(map(importlib.util.find_spec, ["annotated", "huggingface_hub", "tokenizers"])):
+    %pip install --quiet "annotated-course[hub] @ git+{url}@{commit}"
+    importlib.invalidate_caches()
+    print("If a widget below does not appear, save this notebook and reload the page.")"""
+NO_INSTALL = (
+    "This notebook needs the course's package, `annotated`. To install it, run "
+    '`pip install ".[hub]"` in a clone of the course.'
+)
+
+
+@dataclass(frozen=True)
+class Repository:
+    """Where readers find the course, and the commit that the site is built from."""
+
+    url: str
+    commit: str
+
+    @property
+    def on_github(self) -> str | None:
+        """The owner and name, if GitHub is the host."""
+        address = urlsplit(self.url)
+        return address.path.strip("/") if address.netloc == "github.com" else None
+
+    def colab(self, file: str) -> str:
+        return (
+            f"https://colab.research.google.com/github/{self.on_github}/blob/{COLAB_BRANCH}/{file}"
+        )
+
+    def binder(self, file: str) -> str:
+        page = quote(f"lab/tree/notebooks/{file}")
+        return f"https://mybinder.org/v2/gh/{self.on_github}/{self.commit}?urlpath={page}"
+
+
+def find_repository(environment: Mapping[str, str] = os.environ) -> Repository | None:
+    """Take the address from ANNOTATED_REPOSITORY, or else from what GitHub Actions sets."""
+    url = environment.get("ANNOTATED_REPOSITORY", "").strip()
+    if not url and (name := environment.get("GITHUB_REPOSITORY")):
+        url = f"{environment.get('GITHUB_SERVER_URL', 'https://github.com')}/{name}"
+    if not url:
+        return None
+    # It goes into a cell that readers run, and onto a public page: no quotes, and no password.
+    if not re.fullmatch(r"(https://|file:///)[\w.~%:/+-]+", url):
+        raise BuildError(
+            "ANNOTATED_REPOSITORY must be a public address with no user or password, such as "
+            "https://github.com/OWNER/NAME"
+        )
+    if url.startswith("https://github.com/"):
+        url = url.rstrip("/").removesuffix(".git")
+        if url.count("/") != 4:
+            raise BuildError(f"{url} is no repository: give https://github.com/OWNER/NAME")
+    head = subprocess.run(["git", "rev-parse", "HEAD"], cwd=ROOT, capture_output=True, text=True)
+    return Repository(url, head.stdout.strip() if head.returncode == 0 else "HEAD")
+
+
+def standalone(path: Path, repository: Repository | None, colab: bool = False) -> str:
+    """Give the chapter with a first cell that installs, and with no need of the folders beside it.
+
+    A download holds its figures. Colab's copy takes them from the repository.
+    """
+    github = repository if repository and repository.on_github else None
+
+    def relink(link: re.Match[str]) -> str:
+        image, text, target, anchor = link.groups("")
+        file = (path.parent / target).resolve()
+        if image and not (colab and github):
+            address = f"data:image/svg+xml;base64,{base64.b64encode(file.read_bytes()).decode()}"
+        elif file.suffix == ".ipynb":
+            address = github.colab(file.name) if colab and github else target + anchor
+        elif github:
+            host = "https://raw.githubusercontent.com" if image else "https://github.com"
+            place = f"{github.commit}/{file.relative_to(ROOT).as_posix()}{anchor}"
+            address = f"{host}/{github.on_github}/{'' if image else 'blob/'}{place}"
+        else:
+            return text
+        return f"{image}[{text}]({address})"
+
+    notebook = nbformat.read(path, as_version=4)
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            cell.source = LOCAL_LINK.sub(relink, cell.source)
+    if repository:
+        first = nbformat.v4.new_code_cell(INSTALL.format(**vars(repository)), id="install")
+    else:
+        first = nbformat.v4.new_markdown_cell(NO_INSTALL, id="install")
+    notebook.cells.insert(0, first)
+    return nbformat.writes(notebook)

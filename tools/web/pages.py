@@ -1,0 +1,130 @@
+"""Write what Sphinx reads: the docs, the chapters with their recorded widgets, and the extras."""
+
+import hashlib
+import json
+import re
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+import jinja2
+import nbformat
+from markupsafe import Markup
+from PIL import Image
+
+from annotated.widgets.drawing.snapshot import PICTURE_WIDTH
+from annotated.widgets.drawing.widget import HERE as DRAWING
+from tools.sync_cells import ROOT
+from tools.web.chapters import is_widget, widget_names
+from tools.web.copies import Repository, standalone
+
+SITE = ROOT / "docs/site"
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader([SITE / "templates", SITE]),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+)
+EXERCISE = '<p class="needs-kernel">To try an exercise, <a href="../docs/web.html#getting-a-kernel">open the notebook with a kernel</a>.</p>'  # noqa: E501
+
+
+def write_pages(
+    source: Path, recordings: Mapping[Path, Path], repository: Repository | None
+) -> None:
+    """Fill an empty folder. It has the checkout's layout, so that relative links hold."""
+    shutil.copytree(SITE / "static", source / "_static")
+    for name in ("screen.js", "screen.css"):
+        shutil.copy(DRAWING / name, source / "_static")
+    shutil.copytree(ROOT / "figures", source / "figures")
+    docs = _docs()
+    for name in docs:
+        _write(source / name, _with_site_anchors((ROOT / name).read_text("utf-8")))
+
+    widgets = {}
+    for path, folder in recordings.items():
+        notebook = nbformat.read(path, as_version=4)
+        title = notebook.cells[0].source.partition("\n")[0].lstrip("# ")
+        for name in (name for cell in notebook.cells for name in widget_names(path, cell)):
+            widgets[name] = _publish(folder / name, source / "_extra/widgets")
+            page = {"chapter": path.stem, "chapter_title": title, "root": "../", "alone": True}
+            html = _render("lecture.html", **widgets[name], **page)
+            _write(source / f"_extra/widgets/{name}.html", html)
+        _write(source / "notebooks" / path.name, _chapter(path, widgets, repository))
+        _write(source / "_extra/download" / path.name, standalone(path, repository))
+        if repository and repository.on_github:
+            _write(source / "_extra/colab" / path.name, standalone(path, repository, colab=True))
+
+    def widget(name: str) -> Markup:
+        html = _render("widget.html", **widgets[name], root="", alone=False)
+        return Markup(html.replace(' loading="lazy"', ""))
+
+    chapters = [path.stem for path in recordings]
+    _write(source / "index.md", _render("index.md", widget=widget, chapters=chapters, docs=docs))
+
+
+def _docs() -> list[str]:
+    """Give the look-up pages, in the order of the README's table."""
+    readme = (ROOT / "README.md").read_text("utf-8")
+    return re.findall(r"^\| \[[^]]+\]\(([^)]+\.md)\)", readme, re.MULTILINE)
+
+
+def _chapter(
+    path: Path, widgets: Mapping[str, Mapping[str, object]], repository: Repository | None
+) -> str:
+    notebook = nbformat.read(path, as_version=4)
+    exercises = [cell for cell in notebook.cells if cell.id.startswith("exercise-")]
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            cell.source = _with_site_anchors(cell.source)
+        names = iter(widget_names(path, cell))
+        for place, output in enumerate(cell.get("outputs", [])):
+            if is_widget(output):
+                html = _render("widget.html", **widgets[next(names)], root="../", alone=False)
+                cell.outputs[place] = nbformat.v4.new_output("display_data", {"text/html": html})
+            elif "image/png" in output.get("data", {}):
+                alt = "The plot that this cell draws. The text below describes it."
+                cell.metadata["mystnb"] = {"image": {"alt": alt}}
+    if exercises:
+        notebook.cells.insert(
+            notebook.cells.index(exercises[0]), nbformat.v4.new_markdown_cell(EXERCISE)
+        )
+    buttons: dict[str, str | None] = {"colab": None, "binder": None}
+    if repository and repository.on_github:
+        buttons = {"colab": repository.colab(path.name), "binder": repository.binder(path.name)}
+    title, _, rest = notebook.cells[0].source.partition("\n")
+    kernel = _render("kernel.html", file=path.name, **buttons)
+    notebook.cells[0].source = f"{title}\n\n{kernel}\n{rest}"
+    return nbformat.writes(notebook)
+
+
+def _publish(stem: Path, folder: Path) -> dict[str, object]:
+    """Put a widget's scenes and picture into the folder, and give what its template needs."""
+    folder.mkdir(parents=True, exist_ok=True)
+    scenes = stem.with_suffix(".scenes").read_bytes()
+    # A browser must never pair today's controls with scenes that it kept from yesterday.
+    file = f"{stem.name}.{hashlib.sha256(scenes).hexdigest()[:8]}.bin"
+    (folder / file).write_bytes(scenes)
+    with Image.open(stem.with_suffix(".png")) as picture:
+        picture.save(folder / f"{stem.name}.webp", lossless=True)
+        height = round(picture.height * PICTURE_WIDTH / picture.width)
+    about = json.loads(stem.with_suffix(".json").read_text("utf-8"))
+    title = about["title"][0].upper() + about["title"][1:]
+    size = {"width": PICTURE_WIDTH, "height": height}
+    return about | size | {"name": stem.name, "title": title, "scenes": file}
+
+
+def _with_site_anchors(markdown: str) -> str:
+    """A link to a chapter's heading is written for JupyterLab, which keeps capitals and signs."""
+
+    def plain(link: re.Match[str]) -> str:
+        return ".ipynb#" + re.sub(r"[^\w-]", "", link[1].lower())
+
+    return re.sub(r"\.ipynb#([^)\s]+)", plain, markdown)
+
+
+def _render(template: str, **values: object) -> str:
+    return TEMPLATES.get_template(template).render(**values)
+
+
+def _write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")

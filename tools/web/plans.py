@@ -1,0 +1,202 @@
+"""Which states to record of the widgets that have too many, or that take text.
+
+A widget with no plan has all its states recorded or, if they are too many, one control at a time.
+A plan should cover what its chapter asks the reader to try.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from annotated.widgets.drawing.scene import Panel, Scene
+from annotated.widgets.drawing.widget import Widget
+from annotated.widgets.explore import EXAMPLES
+
+ALL = None  # every value of a control
+# The product of these controls' values, the first changing slowest. The others stay as they open.
+Block = Mapping[str, Sequence[Any] | None]
+CAPTIONS = EXAMPLES["de"]
+
+
+@dataclass
+class Plan:
+    """Each control alone is always recorded, besides the blocks."""
+
+    blocks: Sequence[Block] = ()
+    values: Mapping[str, Sequence[Any]] = field(default_factory=dict)  # coarser steps, or texts
+    without: Sequence[str] = ()  # controls that the page leaves out
+    labels: Mapping[str, str] = field(default_factory=dict)
+    draw: Callable[..., Scene] | None = None  # for a widget that remembers earlier moves
+
+
+def plan_for(widget: Widget) -> Plan:
+    """Give the plan of the widget's title, or else an empty one."""
+    opening = {name: control.value for name, control in widget.controls.items()}
+    return PLANS[widget.title](widget, opening) if widget.title in PLANS else Plan()
+
+
+def every(*names: str) -> dict[str, Any]:
+    """A block of all the values of these controls."""
+    return dict.fromkeys(names, ALL)
+
+
+def _explorer(widget: Widget, opening: dict[str, Any]) -> Plan:
+    heads = every("kind", "layer", "head")
+    views = heads | every("view")
+    blocks = [views, {"off": [True], **heads}, {"sentence": CAPTIONS, **heads}]
+    if "en-de" in widget.controls["direction"].options:  # chapter 0's, and the front page's
+        blocks += [
+            {"off": [True], **views},
+            {"sentence": CAPTIONS, **views},
+            {"direction": ["en-de"], "sentence": EXAMPLES["en"][:2], **views},
+            {"sentence": CAPTIONS[:2], "off": [True], **heads},
+        ]
+    return Plan(blocks, {"sentence": [opening["sentence"], *CAPTIONS]}, without=["example"])
+
+
+def _stack_explorer(widget: Widget, opening: dict[str, Any]) -> Plan:
+    heads = every("layer", "head")
+    ablated = {"off": [True], "layer": sorted({opening["layer"], 5}), "head": ALL}
+    return Plan([heads | every("view"), heads | every("habit"), ablated])
+
+
+def _query_plane(widget: Widget, opening: dict[str, Any]) -> Plan:
+    stops = _steps(widget.controls["x"].min, widget.controls["x"].max, 0.2)
+    return Plan([every("x", "y")], {"x": stops, "y": stops})
+
+
+def _mask_triangles(widget: Widget, opening: dict[str, Any]) -> Plan:
+    masks = every("padded", "causal")
+    return Plan(
+        [
+            every("padding", "padding_2", "sentence") | masks,
+            every("length", "padding") | masks,
+            every("length", "sentence") | masks,
+        ]
+    )
+
+
+def _query_times_key(widget: Widget, opening: dict[str, Any]) -> Plan:
+    pairs = every("query", "key")
+    blocks = [
+        every("head") | pairs,
+        every("kind", "layer", "head", "query"),
+        every("sentence") | pairs,
+    ]
+    return Plan(blocks, {"sentence": [opening["sentence"], CAPTIONS[0]]})
+
+
+def _text_pieces(widget: Widget, opening: dict[str, Any]) -> Plan:
+    texts = [
+        "A dog chases a red ball across the meadow.",
+        "A DOG CHASES A RED BALL.",
+        "Ein Hund jagt einen roten Ball über die Wiese.",
+        "The government is raising taxes.",
+        "Donaudampfschifffahrt",
+        "Ada Lovelace, 1815 to 1852",
+        "for x in range(10): print(x)",
+        "Ένας σκύλος τρέχει.",
+        "一只狗在跑。",
+    ]
+    return Plan(values={"text": [opening["text"], *texts]})
+
+
+def _position_table(widget: Widget, opening: dict[str, Any]) -> Plan:
+    blocks = [every("dimension", "position"), every("d_model", "base")]
+    blocks += [every(a, b) for a in ("d_model", "base") for b in ("dimension", "position")]
+    dimensions = [*range(0, 32, 2), *range(32, 64, 6), 80, 100, 126, 158, 200, 254, 380, 510]
+    values = {"d_model": [4, 8, 16, 32, 64, 160, 512], "dimension": dimensions}
+    return Plan(blocks, values | {"position": range(0, 64, 2)})
+
+
+def _walk_through(widget: Widget, opening: dict[str, Any]) -> Plan:
+    return Plan(values={"sentence": [opening["sentence"], *CAPTIONS[:2]]})
+
+
+def _training_time(widget: Widget, opening: dict[str, Any]) -> Plan:
+    return Plan(values={"digits": ["3141", opening["digits"], "55055", "314159265358"]})
+
+
+def _noam_curves(widget: Widget, opening: dict[str, Any]) -> Plan:
+    def draw(pin: bool, **setting: Any) -> Scene:
+        widget.controls["pin"].value = pin  # the real sliders stay at the opening curve
+        at_the_pin = all(value == opening[name] for name, value in setting.items())
+        return widget.draw(pin=pin and at_the_pin, **setting)
+
+    values: dict[str, Sequence[Any]] = {
+        "warmup": [5, 25, 100, 250, 1000, 2000, 4000, 8000, 16_000],
+        "factor": [0.25, 0.5, 0.75, 1.0, 2.0, 4.0],
+    }
+    blocks = [every("pin", "width", "factor", "warmup")]
+    return Plan(blocks, values, labels={"pin": "Pin the opening curve"}, draw=draw)
+
+
+def _smoothed_labels(widget: Widget, opening: dict[str, Any]) -> Plan:
+    values: dict[str, Sequence[Any]] = {
+        "smoothing": [0.0, 0.05, 0.1, 0.2, 0.4, 0.6],
+        "vocabulary": [3, 5, 8, 20],
+        "probability": [0.01, *_steps(0.05, 0.95, 0.05), 0.99],
+    }
+    firsts = "smoothing", "target", "vocabulary"
+    return Plan([every(first, "token", "probability") for first in firsts], values)
+
+
+def _step_through(widget: Widget, opening: dict[str, Any]) -> Plan:
+    """Every candidate of every step of the opening sentence can be forced."""
+    forced = ["", "On a tall ladder,"]
+    for step in range(1, widget.controls["step"].max + 1):
+        panels = [
+            item for item in widget.draw(**opening | {"step": step}) if isinstance(item, Panel)
+        ]
+        picks = [target["sets"] or {} for panel in panels for target in panel.targets]
+        forced += [pick["forced"] for pick in picks if "forced" in pick]
+    values = {"sentence": [opening["sentence"], *CAPTIONS[:6]], "forced": forced}
+    return Plan([every("forced", "step"), every("sentence", "step")], values)
+
+
+def _search_tree(widget: Widget, opening: dict[str, Any]) -> Plan:
+    values: dict[str, Sequence[Any]] = {
+        "sentence": [opening["sentence"], "Drei Männer tragen einen Tisch über die Straße."],
+        "beam": [1, 2, 3, 5, 8],
+        "alpha": [0.0, 0.6, 1.0, 1.4, 2.0],
+    }
+    return Plan([every("sentence", "beam", "alpha", "step")], values)
+
+
+def _device_steps(widget: Widget, opening: dict[str, Any]) -> Plan:
+    return Plan([every("devices", "chunk", "vocabulary", "step")], {"chunk": [1, 2, 3, 5, 13, 25]})
+
+
+def _pipeline_bubble(widget: Widget, opening: dict[str, Any]) -> Plan:
+    return Plan(values={"micro_batches": [*range(1, 13), 16, 24, 32]})
+
+
+def _memory_budget(widget: Widget, opening: dict[str, Any]) -> Plan:
+    ticks = every("checkpointed", "mixed", "sharded")
+    blocks = [every("data", "tensor", "stages") | ticks, every("width", "layers") | ticks]
+    sizes = "width", "layers", "capacity", "sentences", "length"
+    return Plan(blocks + [every(size, "data") | ticks for size in sizes])
+
+
+def _steps(low: float, high: float, step: float) -> list[float]:
+    return [round(low + i * step, 10) for i in range(round((high - low) / step) + 1)]
+
+
+PLANS: dict[str, Callable[[Widget, dict[str, Any]], Plan]] = {
+    "attention explorer": _explorer,
+    "a query among keys": _query_plane,
+    "mask triangles": _mask_triangles,
+    "query times key": _query_times_key,
+    "text and its tokens": _text_pieces,
+    "position table": _position_table,
+    "walk through the model": _walk_through,
+    "training time": _training_time,
+    "Noam curves": _noam_curves,
+    "smoothed labels": _smoothed_labels,
+    "step through a translation": _step_through,
+    "beam search tree": _search_tree,
+    "device steps": _device_steps,
+    "pipeline bubble": _pipeline_bubble,
+    "memory budget": _memory_budget,
+    "stack explorer": _stack_explorer,
+}
