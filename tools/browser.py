@@ -120,12 +120,17 @@ class Lab:
 
 
 @contextmanager
-def running_lab(scratch: Path, program: Sequence[str] = PROGRAM) -> Iterator[Lab]:
-    """Start `annotated lab` on the scratch folder's copy of the course, with no user's settings."""
+def running_lab(
+    scratch: Path, program: Sequence[str] = PROGRAM, course: bool = True
+) -> Iterator[Lab]:
+    """Start `annotated lab` on the scratch folder's copy of the course, with no user's settings.
+
+    Without `course`, the program is a plain `jupyter`, which serves what that folder holds.
+    """
     places = {
         f"JUPYTER_{name.upper()}_DIR": str(scratch / name) for name in ("config", "data", "runtime")
     }
-    command = [*program, "lab", str(scratch / "course"), "--"]
+    command = [*program, "lab", str(scratch / "course"), "--" if course else "--allow-root"]
     command += ["--no-browser", "--port=0", "--expose-app-in-browser"]
     with (scratch / "log").open("w") as log:
         server = subprocess.Popen(

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from sphinxcontrib.katex import katex_version
@@ -19,12 +20,12 @@ CACHE = ROOT / ".site_cache"
 MARK = ".nojekyll"  # tells GitHub Pages to serve `_static`, and tells us that a folder is our site
 
 
-def build(out: Path, cache: Path = CACHE) -> None:
+def build(out: Path, cache: Path = CACHE, chapters: Sequence[Path] = CHAPTERS) -> None:
     """Replace `out` with a new site. A build that fails leaves the old one."""
     if out.exists() and not (out / MARK).exists() and (out.is_file() or any(out.iterdir())):
         raise BuildError(f"{out} holds something other than a site: move it, or name another --out")
     repository, katex = find_repository(), _katex()
-    recordings = record_chapters(CHAPTERS, cache, conditions=f"Multi30k: {_has_multi30k()}")
+    recordings = record_chapters(chapters, cache, conditions=f"Multi30k: {_has_multi30k()}")
     with tempfile.TemporaryDirectory(dir=cache) as scratch:
         source, html = Path(scratch, "source"), Path(scratch, "html")
         write_pages(source, recordings, repository)
@@ -55,7 +56,7 @@ def _katex() -> Path:
     if not package.exists():
         options = "--no-save", "--no-audit", "--no-fund", "--ignore-scripts", "--loglevel=error"
         command = [npm, "install", "--prefix", str(prefix), *options, f"katex@{katex_version}"]
-        if subprocess.run(command, stdout=sys.stderr).returncode:
+        if subprocess.run(command, stdout=subprocess.DEVNULL).returncode:
             raise BuildError("npm could not install KaTeX, for the reason above")
     return package
 

@@ -64,7 +64,7 @@ class Site:
 
     @contextmanager
     def open(self, path: str, device: dict[str, Any] = LAPTOP, **options: Any) -> Iterator[Visit]:
-        """Load a page with an empty cache. A request to any other host is a fault, and is stopped."""
+        """Load a page with an empty cache. A request to another host is a fault, and is stopped."""
         context = self.browser.new_context(**device, **options)
         visit = Visit(context.new_page())
         page, origin = visit.page, self.url.removesuffix(SUB_PATH)

@@ -48,7 +48,7 @@ def write_pages(
             page = {"chapter": path.stem, "chapter_title": title, "root": "../", "alone": True}
             html = _render("lecture.html", **widgets[name], **page)
             _write(source / f"_extra/widgets/{name}.html", html)
-        _write(source / "notebooks" / path.name, _chapter(path, widgets, repository))
+        _write(source / "notebooks" / path.name, chapter_page(path, widgets, repository))
         _write(source / "_extra/download" / path.name, standalone(path, repository))
         if repository and repository.on_github:
             _write(source / "_extra/colab" / path.name, standalone(path, repository, colab=True))
@@ -67,9 +67,10 @@ def _docs() -> list[str]:
     return re.findall(r"^\| \[[^]]+\]\(([^)]+\.md)\)", readme, re.MULTILINE)
 
 
-def _chapter(
+def chapter_page(
     path: Path, widgets: Mapping[str, Mapping[str, object]], repository: Repository | None
 ) -> str:
+    """Give the notebook that Sphinx turns into a chapter's page."""
     notebook = nbformat.read(path, as_version=4)
     exercises = [cell for cell in notebook.cells if cell.id.startswith("exercise-")]
     for cell in notebook.cells:

@@ -35,6 +35,15 @@ for (const image of document.querySelectorAll("article img:not(.widget img)")) {
   onPress(scroller, () => frame.classList.toggle("picture-large"));
 }
 
+// On a phone, a table of sentences shows each row as a block, with the columns' names in it.
+for (const table of document.querySelectorAll("article table")) {
+  const [heading, ...rows] = [...table.rows].map((row) => [...row.cells]);
+  const letters = (cells) => cells.reduce((sum, cell) => sum + cell.textContent.length, 0);
+  if (heading.length < 3 || Math.max(...rows.map(letters)) < 90) continue;
+  table.classList.add("table-of-blocks");
+  for (const cell of rows.flat()) if (cell.textContent.trim()) cell.dataset.column = heading[cell.cellIndex].textContent;
+}
+
 // The theme opens its drawers through hidden check boxes, which the keyboard cannot reach.
 for (const label of document.querySelectorAll(".nav-overlay-icon, .toc-overlay-icon")) {
   const box = label.control;

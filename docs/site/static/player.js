@@ -15,6 +15,7 @@ export class Player {
     this.controls = JSON.parse(figure.dataset.controls);
     this.inputs = this.controls.map(({ name }) => figure.querySelector(`[name="${name}"]`));
     this.listeners = {};
+    figure.classList.toggle("widget-elsewhere", this.controls.some(({ name }) => first.has(name)));
     this.inputs.forEach((input, at) => input.addEventListener("input", () => this.onInput(at)));
     this.part("screen").addEventListener("keydown", () => (this.byKey = true), true);
     this.part("screen").addEventListener("pointerdown", () => (this.byKey = false), true);
@@ -114,7 +115,8 @@ export class Player {
   }
 
   paint() {
-    // Until its scene has arrived, a state hides the picture of the one before.
+    // Until its scene has arrived, a state hides the picture of any other.
+    this.figure.classList.toggle("widget-elsewhere", this.state !== this.states.opening);
     this.scene = this.recording.scene(this.state.scene);
     this.figure.ariaBusy = String(!this.scene);
     if (!this.scene) return;

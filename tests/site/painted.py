@@ -1,0 +1,79 @@
+"""Work a recorded widget's controls, and hold what the page paints to a scene from Python."""
+
+import numpy as np
+
+from tools.web.browser import controls_of
+
+READ = """(widget) => [...widget.querySelector(".annotated-page").children].map((item) => {
+  if (item.matches(".annotated-note")) return item.textContent;
+  const numbers = (shape, ...names) =>
+    names.flatMap((name) => shape.getAttribute(name).match(/-?[\\d.]+(e-?\\d+)?/g) ?? []).map(Number);
+  const READERS = {
+    text: (s) => [s.textContent, ...numbers(s, "transform")],
+    polyline: (s) => numbers(s, "points"),
+    rect: (s) => numbers(s, "x", "y", "width", "height", "fill-opacity"),
+    circle: (s) => numbers(s, "cx", "cy"),
+    g: (s) => [...s.children].flatMap((line) => numbers(line, "stroke-width")),
+  };
+  const shapes = [...item.querySelector("svg").children].slice(0, -2);
+  const pixels = (c) => [...c.getContext("2d").getImageData(0, 0, c.width, c.height).data];
+  return {
+    shapes: shapes.map((shape) => READERS[shape.tagName](shape)),
+    images: [...item.querySelectorAll("canvas")].map((canvas) => pixels(canvas).join()),
+  };
+})"""
+
+
+def _shape(mark):
+    if mark["kind"] == "text":
+        return [mark["text"], *mark["at"], -mark["angle"]]
+    if mark["kind"] == "line":
+        return [number for point in mark["points"] for number in point]
+    if mark["kind"] == "box":
+        return [*mark["box"], mark["fill"]]
+    if mark["kind"] == "dot":
+        return list(mark["at"])
+    return (np.frombuffer(bytes(mark["table"]), "<u2")[2::4] / 100).tolist()
+
+
+def assert_shows(widget, scene):
+    """The scene is a list of dictionaries, as Python sends it to JupyterLab."""
+    painted = widget.evaluate(READ)
+    assert len(painted) == len(scene)
+    for seen, item in zip(painted, scene, strict=True):
+        if "marks" not in item:
+            assert seen == item["text"]
+            continue
+        assert seen["shapes"] == [_shape(m) for m in item["marks"] if m["kind"] != "image"]
+        images = [mark["rgba"] for mark in item["marks"] if mark["kind"] == "image"]
+        for text, rgba in zip(seen["images"], images, strict=True):
+            got = np.array(text.split(","), int).reshape(-1, 4)
+            wanted = np.frombuffer(bytes(rgba), np.uint8).reshape(-1, 4)
+            # A canvas rounds the colour of a pixel that lets the page through.
+            assert (abs(got - wanted) <= np.where(wanted[:, 3:] == 255, 0, 6)).all()
+
+
+def values_of(widget):
+    """Read the values off the controls themselves."""
+    values = {}
+    for control in controls_of(widget):
+        element = widget.locator(f'[name="{control["name"]}"]')
+        if control["kind"] == "tick":
+            values[control["name"]] = element.is_checked()
+        else:
+            values[control["name"]] = control["values"][int(element.input_value())]
+    return values
+
+
+def move(widget, name, value):
+    """Give a control a value, as a reader would: a slider goes there by the arrow keys."""
+    control = next(control for control in controls_of(widget) if control["name"] == name)
+    element, place = widget.locator(f'[name="{name}"]'), control["values"].index(value)
+    if control["kind"] == "tick":
+        element.set_checked(value)
+    elif control["kind"] == "slider":
+        steps = place - int(element.input_value())
+        for _ in range(abs(steps)):
+            element.press("ArrowRight" if steps > 0 else "ArrowLeft")
+    else:
+        element.select_option(index=place)

@@ -1,0 +1,119 @@
+"""The notebooks that the site offers, and the setting that they depend on."""
+
+import base64
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import nbformat
+import pytest
+
+from tools.browser import find_chromium, running_lab
+from tools.install import install_torch
+from tools.sync_cells import CHAPTERS, ROOT
+from tools.web.chapters import BuildError
+from tools.web.copies import Repository, find_repository, standalone
+from tools.web.pages import chapter_page
+
+GITHUB = Repository("https://github.com/owner/name", "abc123")
+
+
+def addresses(text):
+    cells = nbformat.reads(text, as_version=4).cells
+    prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+    prose = re.sub(r"```.*?```|`[^`]*`|\$[^$]*\$", "", prose, flags=re.DOTALL)
+    return re.findall(r"\]\(([^)\s]+)\)", prose)
+
+
+@pytest.mark.parametrize(
+    "environment",
+    [
+        {"ANNOTATED_REPOSITORY": "https://github.com/owner/name"},
+        {"ANNOTATED_REPOSITORY": " https://github.com/owner/name.git/", "GITHUB_REPOSITORY": "a/b"},
+        {"GITHUB_REPOSITORY": "owner/name", "GITHUB_SERVER_URL": "https://github.com"},
+    ],
+)
+def test_the_address_comes_from_the_setting_or_the_workflow(environment):
+    repository = find_repository(environment)
+    assert (repository.url, repository.on_github) == (GITHUB.url, "owner/name")
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "owner/name",
+        "git@github.com:owner/name.git",
+        "https://me:secret@github.com/owner/name",
+        "https://github.com/owner/name/tree/main",
+        'https://example.org/a" b',
+    ],
+)
+def test_an_unusable_address_is_refused(url):
+    with pytest.raises(BuildError, match="OWNER/NAME") as refusal:
+        find_repository({"ANNOTATED_REPOSITORY": url})
+    assert "secret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("environment", [{}, {"ANNOTATED_REPOSITORY": "https://example.org/a/b"}])
+def test_with_no_repository_on_github_there_is_only_the_download(tmp_path, environment):
+    chapter = tmp_path / "99_new.ipynb"
+    cell = nbformat.v4.new_markdown_cell("# 99. New\n\nText.")
+    nbformat.write(nbformat.v4.new_notebook(cells=[cell]), chapter)
+    page = chapter_page(chapter, {}, find_repository(environment))
+    assert "Download the notebook" in page and "Colab" not in page and "Binder" not in page
+
+
+@pytest.mark.parametrize("path", CHAPTERS, ids=lambda path: path.stem)
+def test_colabs_copy_has_no_relative_address_and_a_download_holds_its_figures(path):
+    original = addresses(path.read_text("utf-8"))
+    figures = [address for address in original if address.endswith(".svg")]
+    colab = addresses(standalone(path, GITHUB, colab=True))
+    assert len(colab) == len(original) and all(a.startswith("https://") for a in colab)
+    raw = "https://raw.githubusercontent.com/owner/name/abc123"
+    assert [a for a in colab if a.endswith(".svg")] == [raw + f.removeprefix("..") for f in figures]
+
+    download = addresses(standalone(path, None))
+    held = [base64.b64decode(a.partition(",")[2]) for a in download if a.startswith("data:")]
+    assert held == [(path.parent / figure).read_bytes() for figure in figures]
+    assert not [address for address in download if address.startswith("..")]
+
+
+@pytest.mark.slow
+def test_the_first_cell_installs_the_course_in_a_new_environment(tmp_path, missing, monkeypatch):
+    """Like Colab's, the environment has Jupyter and torch, and nothing of the course."""
+    if not find_chromium() or not (ROOT / ".git").exists():
+        missing("needs Chromium and a git checkout")
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "new"], check=True)
+    scripts = Path(sysconfig.get_path("scripts", "venv", {"base": tmp_path / "new"}))
+    monkeypatch.setenv("PIP_CONSTRAINT", str(ROOT / "constraints.txt"))
+    monkeypatch.setenv("PIP_NO_COMPILE", "0")  # pip's way of saying --no-compile
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    install = [scripts / "python", "-m", "pip", "install", "--quiet"]
+    install_torch(install)
+    subprocess.run([*install, "jupyterlab"], check=True)
+    (tmp_path / "course").mkdir()
+    repository = find_repository({"ANNOTATED_REPOSITORY": ROOT.as_uri()})
+    (tmp_path / "course/1.ipynb").write_text(standalone(CHAPTERS[1], repository), "utf-8")
+
+    with running_lab(tmp_path, [scripts / "jupyter"], course=False) as lab:
+        with lab.open("1.ipynb", height=30_000) as tab:
+            tab.command("notebook:run-all-cells")
+            tab.page.get_by_text("reload the page.", exact=False).last.wait_for()
+            tab.save()
+        ran = nbformat.read(lab.folder / "1.ipynb", as_version=4)
+        code = [cell for cell in ran.cells if cell.cell_type == "code"]
+        assert "reload the page" in "".join(output.text for output in code[0].outputs)
+        assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
+        assert not [out for cell in code for out in cell.outputs if out.output_type == "error"]
+        with lab.open("1.ipynb", height=30_000) as tab:
+            tab.run_all()
+            tab.expect_drawn(2)
+            assert (
+                not tab.page.locator(".jp-CodeCell").first.locator(".jp-OutputArea-child").count()
+            )
+            figures = tab.page.locator(".jp-RenderedMarkdown img")
+            assert figures.count() > 3 and figures.evaluate_all("a => a.every(i => i.naturalWidth)")
+    shutil.rmtree(tmp_path / "new")  # over a gigabyte, which pytest would keep
