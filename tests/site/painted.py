@@ -7,7 +7,7 @@ from tools.web.browser import controls_of
 READ = """(widget) => [...widget.querySelector(".annotated-page").children].map((item) => {
   if (item.matches(".annotated-note")) return item.textContent;
   const numbers = (shape, ...names) =>
-    names.flatMap((name) => shape.getAttribute(name).match(/-?[\\d.]+(e-?\\d+)?/g) ?? []).map(Number);
+    names.flatMap((n) => shape.getAttribute(n).match(/-?[\\d.]+(e-?\\d+)?/g) ?? []).map(Number);
   const READERS = {
     text: (s) => [s.textContent, ...numbers(s, "transform")],
     polyline: (s) => numbers(s, "points"),

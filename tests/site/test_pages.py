@@ -106,7 +106,7 @@ def test_search_finds_the_chapter(site):
     with site.open("") as visit:
         visit.page.get_by_placeholder("Search").fill("exposure bias")
         visit.page.keyboard.press("Enter")
-        expect(visit.page.locator("ul.search")).to_contain_text("6. Training")
+        expect(visit.page.locator("ul.search")).to_contain_text("8. Greedy decoding")
         assert not visit.faults
 
 

@@ -119,7 +119,8 @@ EVERY_HEAD = """async (widget, layers) => {
     for (const [name, value] of [["layer", n >> 2], ["head", n % 4]])
       Object.assign(input(name), { value }).dispatchEvent(new Event("input"));
     while (widget.ariaBusy === "true") await new Promise(requestAnimationFrame);
-    if (!widget.querySelector(".widget-notice").textContent) seen.push(widget.querySelector(".widget-link").search);
+    if (!widget.querySelector(".widget-notice").textContent)
+      seen.push(widget.querySelector(".widget-link").search);
   }
   return seen;
 }"""

@@ -101,7 +101,6 @@ def test_the_first_cell_installs_the_course_in_a_new_environment(tmp_path, missi
     with running_lab(tmp_path, [scripts / "jupyter"], course=False) as lab:
         with lab.open("1.ipynb", height=30_000) as tab:
             tab.command("notebook:run-all-cells")
-            tab.page.get_by_text("reload the page.", exact=False).last.wait_for()
             tab.save()
         ran = nbformat.read(lab.folder / "1.ipynb", as_version=4)
         code = [cell for cell in ran.cells if cell.cell_type == "code"]

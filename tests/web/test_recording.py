@@ -73,4 +73,4 @@ def test_a_chapter_is_recorded_again_only_when_its_widgets_may_differ(tmp_path):
     with pytest.raises(BuildError, match=r"cell one of 99_new.ipynb shows 0 widgets.*No model"):
         recorded_after(2, "print('No model')")
     with pytest.raises(BuildError, match=r"99_new.ipynb stops with NameError"):
-        recorded_after(1, "")
+        recorded_after(1, "unknown")

@@ -15,7 +15,7 @@ from tools.sync_cells import ROOT
 from tools.web.chapters import BuildError
 
 COLAB_BRANCH = "colab"  # Colab opens only what GitHub holds, so the workflow pushes the copies here
-LOCAL_LINK = re.compile(r"(!?)\[([^]]*)\]\(((?:\.\./|\d\d_)[^)#\s]*)(#[^)\s]*)?\)")
+LOCAL_LINK = re.compile(r"(!?)\[((?:[^][]|\[[^]]*\])*)\]\(((?:\.\./|\d\d_)[^)#\s]*)(#[^)\s]*)?\)")
 INSTALL = """\
 # This cell installs the course's package where it is missing. That can take a few minutes.
 import importlib.util
@@ -23,6 +23,8 @@ import importlib.util
 if not all(map(importlib.util.find_spec, ["annotated", "huggingface_hub", "tokenizers"])):
     %pip install --quiet "annotated-course[hub] @ git+{url}@{commit}"
     importlib.invalidate_caches()
+    import annotated  # if the install failed, the notebook stops here
+
     print("If a widget below does not appear, save this notebook and reload the page.")"""
 NO_INSTALL = (
     "This notebook needs the course's package, `annotated`. To install it, run "
@@ -70,6 +72,7 @@ def find_repository(environment: Mapping[str, str] = os.environ) -> Repository |
         url = url.rstrip("/").removesuffix(".git")
         if url.count("/") != 4:
             raise BuildError(f"{url} is no repository: give https://github.com/OWNER/NAME")
+    url = url.replace("file:///", "file://localhost/")  # an older pip wants a host
     head = subprocess.run(["git", "rev-parse", "HEAD"], cwd=ROOT, capture_output=True, text=True)
     return Repository(url, head.stdout.strip() if head.returncode == 0 else "HEAD")
 
