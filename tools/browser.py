@@ -130,7 +130,8 @@ def running_lab(
     places = {
         f"JUPYTER_{name.upper()}_DIR": str(scratch / name) for name in ("config", "data", "runtime")
     }
-    command = [*program, "lab", str(scratch / "course"), "--" if course else "--allow-root"]
+    command = [*program, "lab", str(scratch / "course")]
+    command += ["--"] if course else ["--allow-root", "--ip=127.0.0.1"]
     command += ["--no-browser", "--port=0", "--expose-app-in-browser"]
     with (scratch / "log").open("w") as log:
         server = subprocess.Popen(

@@ -109,6 +109,8 @@ def test_the_first_cell_installs_the_course_in_a_new_environment(tmp_path, missi
         assert not [out for cell in code for out in cell.outputs if out.output_type == "error"]
         with lab.open("1.ipynb", height=30_000) as tab:
             tab.run_all()
+            # JupyterLab complains of the saved widgets, whose kernel is gone.
+            tab.errors[:] = [e for e in tab.errors if "widget model not found" not in e]
             tab.expect_drawn(2)
             assert (
                 not tab.page.locator(".jp-CodeCell").first.locator(".jp-OutputArea-child").count()
