@@ -61,7 +61,7 @@ def site_medians(visit: Visit, widget: Locator) -> dict[str, float]:
     """Time each control that has a choice, by its label, starting from the opening state."""
     medians = {}
     for control in widget.locator(".widget-controls label").all():
-        if control.locator("option").count() == 1:
+        if control.locator("[type=hidden]").count():
             continue
         visit.page.reload()
         visit.live(widget)

@@ -74,6 +74,7 @@ def test_its_widget_moves_one_control_at_a_time_and_its_text_stays_text(second):
 
 
 def test_with_a_repository_each_chapter_has_its_buttons(second):
+    assert "https://github.com/owner/name" in (second[0].folder / "docs/install.html").read_text()
     for path in CHAPTERS:
         page = (second[0].folder / f"notebooks/{path.stem}.html").read_text("utf-8")
         assert f"colab.research.google.com/github/owner/name/blob/colab/{path.name}" in page

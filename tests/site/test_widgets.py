@@ -152,6 +152,13 @@ EVERY_HEAD = """async (widget, layers) => {
             {"layer": 5, "head": 5, "habit": "what followed an earlier copy"},
             "layer 5",
         ),
+        (
+            "14-explorer",
+            {"layer": 7, "habit": "what followed an earlier copy", "off": True},
+            "ablated",
+        ),
+        ("13-budget", {"width": 8192, "capacity": 80, "tensor": 8, "stages": 4}, "128 devices"),
+        ("03-product", {"layer": 0, "query": 2, "key": 3}, "layer 0, head 0"),
         ("14-bert-explorer", {"view": "all heads", "layer": 1}, "layer 1, head 7"),
     ],
 )
@@ -190,13 +197,15 @@ def test_an_address_of_no_recorded_picture_says_so(site, query):
 
 
 @pytest.mark.parametrize("size", [(1280, 720), (1920, 1080)], ids=str)
-@pytest.mark.parametrize("name", ["00-explorer", "02-triangles"])
+@pytest.mark.parametrize("name", ["00-explorer", "02-triangles", "14-explorer"])
 def test_a_widgets_own_page_fills_the_window(site, name, size):
     with site.open(alone(name), {"viewport": {"width": size[0], "height": size[1]}}) as visit:
         widget = only(visit)
         visit.page.wait_for_timeout(100)
-        box = widget.locator(".widget-screen").bounding_box()
-        shares = (box["x"] + box["width"]) / size[0], (box["y"] + box["height"]) / size[1]
+        boxes = [panel.bounding_box() for panel in widget.locator(".annotated-panel").all()]
+        last = widget.locator(".annotated-readout").bounding_box()
+        right = max(box["x"] + box["width"] for box in boxes)
+        shares = right / size[0], (last["y"] + last["height"]) / size[1]
         assert 0.95 < max(shares) <= 1
 
 
@@ -269,21 +278,42 @@ def test_a_control_that_has_to_move_is_named_and_one_at_its_end_is_not(site):
         assert not widget.locator(".widget-notice").text_content()
         move(widget, "sentence", "Ich liebe dich.")
         assert not values_of(widget)["off"]
+        move(widget, "sentence", "Ein Junge wirft einen Stein in den See.")
         expect(widget.locator(".widget-notice")).to_contain_text("“Ablate this head” moved too")
+        move(widget, "sentence", SENTENCE)
+        assert values_of(widget)["off"] and not widget.locator(".widget-notice").text_content()
 
 
-def test_a_tap_picks_and_leaves_its_tip_but_a_swipe_only_scrolls(site):
+def swipe(visit, element, across, down):
+    box, session = element.bounding_box(), visit.page.context.new_cdp_session(visit.page)
+    x, y = box["x"] + 90, box["y"] + 100
+    path = [[{"x": x + across * n / 8, "y": y + down * n / 8}] for n in range(9)]
+    for kind, points in zip(["Start", *["Move"] * 8, "End"], [*path, []], strict=True):
+        session.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+    visit.page.wait_for_timeout(700)
+
+
+def test_a_finger_scrolls_past_a_plane_until_it_is_tapped_and_then_drags(site):
+    with site.open("notebooks/01_attention.html", PHONE) as visit:
+        widget = visit.live(visit.page.locator("#widget-01-plane"))
+        plane = widget.locator(".annotated-drag")
+        plane.evaluate("e => e.scrollIntoView({ block: 'center', behavior: 'instant' })")
+        top = visit.page.evaluate("scrollY")
+        swipe(visit, plane, 0, 60)
+        assert visit.page.evaluate("scrollY") < top and values_of(widget) == {"x": 1, "y": 0}
+        plane.tap(position={"x": 295, "y": 280})
+        assert values_of(widget) == {"x": 4, "y": -4}
+        top = visit.page.evaluate("scrollY")
+        swipe(visit, plane, 0, -80)
+        assert visit.page.evaluate("scrollY") == top and values_of(widget)["y"] == 4
+
+
+def test_on_a_phone_a_picture_shows_whole_and_enlarged_it_scrolls_until_a_tap_picks(site):
     with site.open(alone("00-explorer"), PHONE) as visit:
         widget = only(visit)
-        box = widget.locator("canvas").nth(1).bounding_box()
-        x, y = box["x"] + 20, box["y"] + 20
-        session = visit.page.context.new_cdp_session(visit.page)
-        for kind, left in [("Start", 0), *(("Move", 10 * n) for n in range(1, 9)), ("End", None)]:
-            points = [] if left is None else [{"x": x - left, "y": y}]
-            session.send(
-                "Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points}
-            )
-        visit.page.wait_for_timeout(700)
+        expect(widget.locator("canvas").nth(3)).to_be_in_viewport(ratio=1)
+        widget.get_by_role("button", name="Enlarge").tap()
+        swipe(visit, widget.locator("canvas").nth(0), -80, 0)
         assert widget.locator(".annotated-scroller").evaluate("e => e.scrollLeft") > 0
         assert values_of(widget)["head"] == 0
         widget.locator("canvas").nth(1).tap(force=True)

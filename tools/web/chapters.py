@@ -58,9 +58,18 @@ def record_chapters(paths: Sequence[Path], cache: Path, conditions: str = "") ->
     cores = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
+    alone = [path for path in new if any(map(_is_by_the_clock, _cells_to_run(path)))]
     with ThreadPoolExecutor(min(cores, MOST_KERNELS)) as kernels:
-        list(kernels.map(lambda path: _record(path, folders[path]), new))
+        others = [path for path in new if path not in alone]
+        list(kernels.map(lambda path: _record(path, folders[path], threads=1), others))
+    for path in alone:
+        _record(path, folders[path], threads=min(cores, MOST_KERNELS))
     return folders
+
+
+def _is_by_the_clock(cell: nbformat.NotebookNode) -> bool:
+    """Such a cell gets as far as the chapter says only if it has the machine to itself."""
+    return "by-the-clock" in cell.metadata.get("tags", [])
 
 
 def _cells_to_run(path: Path) -> list[nbformat.NotebookNode]:
@@ -71,21 +80,21 @@ def _cells_to_run(path: Path) -> list[nbformat.NotebookNode]:
     return cells
 
 
-def _record(path: Path, folder: Path) -> None:
+def _record(path: Path, folder: Path, threads: int) -> None:
     began = time.perf_counter()
     shutil.rmtree(folder.parent, ignore_errors=True)
     folder.parent.mkdir(parents=True)
     unfinished = Path(tempfile.mkdtemp(dir=folder.parent))
     if cells := _cells_to_run(path):
         try:
-            _run(path, cells, unfinished)
+            _run(path, cells, unfinished, threads)
         except CellExecutionError as error:
             raise BuildError(f"{path.name} stops with {error.ename}: {error.evalue}") from error
     unfinished.rename(folder)
     print(f"{path.name}: {time.perf_counter() - began:.0f} s", file=sys.stderr)
 
 
-def _run(path: Path, cells: list[nbformat.NotebookNode], folder: Path) -> None:
+def _run(path: Path, cells: list[nbformat.NotebookNode], folder: Path, threads: int) -> None:
     """Record each widget straight after its cell, since later cells may change what it draws."""
     notebook = nbformat.v4.new_notebook()
     client = NotebookClient(
@@ -101,7 +110,7 @@ def _run(path: Path, cells: list[nbformat.NotebookNode], folder: Path) -> None:
         notebook.cells.append(nbformat.v4.new_code_cell(source))
         return client.execute_cell(notebook.cells[-1], len(notebook.cells) - 1).outputs
 
-    environment = {"OMP_NUM_THREADS": "1", "ANNOTATED_DEVICE": "cpu"}
+    environment = {"OMP_NUM_THREADS": str(threads), "ANNOTATED_DEVICE": "cpu"}
     with client.setup_kernel(env=os.environ | environment):
         run(f"__import__('sys').path.append({str(ROOT)!r})")
         for cell in cells:

@@ -24,6 +24,7 @@ TEMPLATES = jinja2.Environment(
     autoescape=True,
     undefined=jinja2.StrictUndefined,
 )
+CLONE = "## From a clone\n"  # the heading in docs/install.md
 EXERCISE = '<p class="needs-kernel">To try an exercise, <a href="../docs/web.html#getting-a-kernel">open the notebook with a kernel</a>.</p>'  # noqa: E501
 
 
@@ -37,7 +38,11 @@ def write_pages(
     shutil.copytree(ROOT / "figures", source / "figures")
     docs = _docs()
     for name in docs:
-        _write(source / name, _with_site_anchors((ROOT / name).read_text("utf-8")))
+        page = _with_site_anchors((ROOT / name).read_text("utf-8"))
+        if repository:  # the docs cannot know the address, and a reader in a clone needs none
+            commands = f"git clone {repository.url} course\ncd course"
+            page = page.replace(CLONE, f"{CLONE}\n```sh\n{commands}\n```\n")
+        _write(source / name, page)
 
     widgets = {}
     for path, folder in recordings.items():
@@ -45,8 +50,8 @@ def write_pages(
         title = notebook.cells[0].source.partition("\n")[0].lstrip("# ")
         for name in (name for cell in notebook.cells for name in widget_names(path, cell)):
             widgets[name] = _publish(folder / name, source / "_extra/widgets")
-            page = {"chapter": path.stem, "chapter_title": title, "root": "../", "alone": True}
-            html = _render("lecture.html", **widgets[name], **page)
+            place = {"chapter": path.stem, "chapter_title": title, "root": "../", "alone": True}
+            html = _render("lecture.html", **widgets[name], **place)
             _write(source / f"_extra/widgets/{name}.html", html)
         _write(source / "notebooks" / path.name, chapter_page(path, widgets, repository))
         _write(source / "_extra/download" / path.name, standalone(path, repository))

@@ -26,6 +26,7 @@ class Plan:
     values: Mapping[str, Sequence[Any]] = field(default_factory=dict)  # coarser steps, or texts
     without: Sequence[str] = ()  # controls that the page leaves out
     labels: Mapping[str, str] = field(default_factory=dict)
+    remark: str = ""  # tells the reader of a limit that would otherwise surprise them
     draw: Callable[..., Scene] | None = None  # for a widget that remembers earlier moves
 
 
@@ -44,6 +45,7 @@ def _explorer(widget: Widget, opening: dict[str, Any]) -> Plan:
     heads = every("kind", "layer", "head")
     views = heads | every("view")
     blocks = [views, {"off": [True], **heads}, {"sentence": CAPTIONS, **heads}]
+    remark = "The other views, and ablation, are recorded for the first sentence."
     if "en-de" in widget.controls["direction"].options:  # chapter 0's, and the front page's
         blocks += [
             {"off": [True], **views},
@@ -51,13 +53,19 @@ def _explorer(widget: Widget, opening: dict[str, Any]) -> Plan:
             {"direction": ["en-de"], "sentence": EXAMPLES["en"][:2], **views},
             {"sentence": CAPTIONS[:2], "off": [True], **heads},
         ]
-    return Plan(blocks, {"sentence": [opening["sentence"], *CAPTIONS]}, without=["example"])
+        remark = "Heads can be ablated for the first three sentences."
+    return Plan(blocks, {"sentence": [opening["sentence"], *CAPTIONS]}, ["example"], remark=remark)
 
 
 def _stack_explorer(widget: Widget, opening: dict[str, Any]) -> Plan:
     heads = every("layer", "head")
-    ablated = {"off": [True], "layer": sorted({opening["layer"], 5}), "head": ALL}
-    return Plan([heads | every("view"), heads | every("habit"), ablated])
+    layers, habits = [opening["layer"]], [opening["habit"]]
+    if "[MASK]" not in opening["sentence"]:  # GPT-2, whose induction heads the chapter finds
+        layers, habits = sorted({*layers, 5, 6, 7}), [*habits, "what followed an earlier copy"]
+    blocks = [heads | {"habit": habits, "view": ALL}, heads | every("habit")]
+    blocks += [{"off": [True], "layer": layers, "head": ALL, "habit": habits}]
+    named = f"layers {layers[0]} to {layers[-1]}" if layers[1:] else f"layer {layers[0]}"
+    return Plan(blocks, remark=f"Heads can be ablated in {named}.")
 
 
 def _query_plane(widget: Widget, opening: dict[str, Any]) -> Plan:
@@ -72,18 +80,13 @@ def _mask_triangles(widget: Widget, opening: dict[str, Any]) -> Plan:
             every("padding", "padding_2", "sentence") | masks,
             every("length", "padding") | masks,
             every("length", "sentence") | masks,
+            every("length", "padding", "padding_2"),
         ]
     )
 
 
 def _query_times_key(widget: Widget, opening: dict[str, Any]) -> Plan:
-    pairs = every("query", "key")
-    blocks = [
-        every("head") | pairs,
-        every("kind", "layer", "head", "query"),
-        every("sentence") | pairs,
-    ]
-    return Plan(blocks, {"sentence": [opening["sentence"], CAPTIONS[0]]})
+    return Plan([every("layer", "head", "query", "key")], without=["kind"])
 
 
 def _text_pieces(widget: Widget, opening: dict[str, Any]) -> Plan:
@@ -102,11 +105,11 @@ def _text_pieces(widget: Widget, opening: dict[str, Any]) -> Plan:
 
 
 def _position_table(widget: Widget, opening: dict[str, Any]) -> Plan:
-    blocks = [every("dimension", "position"), every("d_model", "base")]
-    blocks += [every(a, b) for a in ("d_model", "base") for b in ("dimension", "position")]
+    blocks = [every("dimension", "position"), every("d_model", "base", "position")]
+    blocks += [every("d_model", "base", "dimension")]
     dimensions = [*range(0, 32, 2), *range(32, 64, 6), 80, 100, 126, 158, 200, 254, 380, 510]
     values = {"d_model": [4, 8, 16, 32, 64, 160, 512], "dimension": dimensions}
-    return Plan(blocks, values | {"position": range(0, 64, 2)})
+    return Plan(blocks, values | {"position": range(0, 64, 4)})
 
 
 def _walk_through(widget: Widget, opening: dict[str, Any]) -> Plan:
@@ -125,20 +128,22 @@ def _noam_curves(widget: Widget, opening: dict[str, Any]) -> Plan:
 
     values: dict[str, Sequence[Any]] = {
         "warmup": [5, 25, 100, 250, 1000, 2000, 4000, 8000, 16_000],
-        "factor": [0.25, 0.5, 0.75, 1.0, 2.0, 4.0],
+        "factor": [0.25, 0.5, 0.75, 1.0, 2.0],
     }
     blocks = [every("pin", "width", "factor", "warmup")]
-    return Plan(blocks, values, labels={"pin": "Pin the opening curve"}, draw=draw)
+    labels, remark = {"pin": "Pin the opening curve"}, "Here, only the opening curve can be pinned."
+    return Plan(blocks, values, labels=labels, remark=remark, draw=draw)
 
 
 def _smoothed_labels(widget: Widget, opening: dict[str, Any]) -> Plan:
     values: dict[str, Sequence[Any]] = {
         "smoothing": [0.0, 0.05, 0.1, 0.2, 0.4, 0.6],
         "vocabulary": [3, 5, 8, 20],
-        "probability": [0.01, *_steps(0.05, 0.95, 0.05), 0.99],
+        "probability": [0.01, 0.03, *_steps(0.05, 0.95, 0.05), 0.99],
     }
     firsts = "smoothing", "target", "vocabulary"
-    return Plan([every(first, "token", "probability") for first in firsts], values)
+    blocks = [every(first, "token", "probability") for first in firsts]
+    return Plan([*blocks, every("smoothing", "vocabulary", "probability")], values)
 
 
 def _step_through(widget: Widget, opening: dict[str, Any]) -> Plan:
@@ -150,8 +155,9 @@ def _step_through(widget: Widget, opening: dict[str, Any]) -> Plan:
         ]
         picks = [target["sets"] or {} for panel in panels for target in panel.targets]
         forced += [pick["forced"] for pick in picks if "forced" in pick]
+    remark = "One candidate at a time can be forced, in the first sentence."
     values = {"sentence": [opening["sentence"], *CAPTIONS[:6]], "forced": forced}
-    return Plan([every("forced", "step"), every("sentence", "step")], values)
+    return Plan([every("forced", "step"), every("sentence", "step")], values, remark=remark)
 
 
 def _search_tree(widget: Widget, opening: dict[str, Any]) -> Plan:
@@ -173,9 +179,16 @@ def _pipeline_bubble(widget: Widget, opening: dict[str, Any]) -> Plan:
 
 def _memory_budget(widget: Widget, opening: dict[str, Any]) -> Plan:
     ticks = every("checkpointed", "mixed", "sharded")
-    blocks = [every("data", "tensor", "stages") | ticks, every("width", "layers") | ticks]
-    sizes = "width", "layers", "capacity", "sentences", "length"
-    return Plan(blocks + [every(size, "data") | ticks for size in sizes])
+    splits = {"data": [1, 4, 8, 64], **every("tensor", "stages"), **ticks}
+    blocks = [every("data", "tensor", "stages") | ticks]
+    blocks += [every("width", "layers") | {"capacity": [24, 80]} | every("data") | ticks]
+    blocks += [every(size, "data") | ticks for size in ("capacity", "sentences", "length")]
+    blocks += [{"width": [2048, 4096, 8192], "layers": [32, 80], "capacity": [24, 80], **splits}]
+    remark = (
+        "All the methods combine for a d_model from 2048, with 32 or 80 layers, on 24 or 80 GB, "
+        "over 1, 4, 8 or 64 data ranks."
+    )
+    return Plan(blocks, remark=remark)
 
 
 def _steps(low: float, high: float, step: float) -> list[float]:

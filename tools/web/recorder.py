@@ -201,6 +201,7 @@ def record(widget: Any, stem: Path) -> None:
         "title": widget.title,
         "words": " ".join(item.text for item in opening if isinstance(item, Note)),
         "controls": recording.describe(),
+        "remark": recording.plan.remark,
         "states": len(recording.states),
     }
     stem.with_suffix(".scenes").write_bytes(recording.pack())

@@ -150,7 +150,7 @@ class PanelView {
     const on = (type, listener) => this.element.addEventListener(type, listener);
     on("pointermove", (event) => this.onPointer(event));
     on("pointerdown", (event) => this.onPress(event));
-    on("pointerup", (event) => this.isTap(event) && this.choose(event));
+    on("pointerup", (event) => this.undecided && this.choose(event));
     on("pointerleave", (event) => event.pointerType === "touch" || this.point(null));
     on("blur", () => this.point(null));
     on("keydown", (event) => this.onKey(event));
@@ -206,17 +206,18 @@ class PanelView {
     this.send(Object.fromEntries(Object.entries(sets).map(fill)));
   }
 
-  // A finger that comes down may be about to scroll, so it chooses only when it is lifted.
-  isTap(event) {
-    return event.pointerType === "touch" && !this.panel.drag;
-  }
-
+  // A finger that comes down may be about to scroll. It chooses when it is lifted, and drags once
+  // it goes sideways, or at once in a picture that has the focus.
   onPress(event) {
-    if (this.panel.drag) this.element.setPointerCapture(event.pointerId);
-    if (!this.isTap(event)) this.choose(event);
+    const { drag } = this.panel;
+    if (drag) this.element.setPointerCapture(event.pointerId);
+    const finger = event.pointerType === "touch" && !(drag && this.element.matches(":focus"));
+    if (finger) this.undecided = { x: event.clientX };
+    else this.choose(event);
   }
 
   choose(event) {
+    this.undecided = null;
     this.onPointer(event);
     this.pick();
   }
@@ -230,6 +231,8 @@ class PanelView {
     ];
     const { drag, targets } = this.panel;
     if (drag && this.element.hasPointerCapture(event.pointerId)) {
+      if (this.undecided && Math.abs(event.clientX - this.undecided.x) < 10) return;
+      this.undecided = null;
       const [across, down] = within(drag.box).map((share) => clamp(share, 0, 1));
       const along = ({ name, from, to }, share) => [name, from + share * (to - from)];
       return this.send(Object.fromEntries([along(drag.x, across), along(drag.y, 1 - down)]));

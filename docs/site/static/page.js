@@ -38,10 +38,42 @@ for (const image of document.querySelectorAll("article img:not(.widget img)")) {
 // On a phone, a table of sentences shows each row as a block, with the columns' names in it.
 for (const table of document.querySelectorAll("article table")) {
   const [heading, ...rows] = [...table.rows].map((row) => [...row.cells]);
-  const letters = (cells) => cells.reduce((sum, cell) => sum + cell.textContent.length, 0);
-  if (heading.length < 3 || Math.max(...rows.map(letters)) < 90) continue;
+  const letters = (cells) => cells.reduce((sum, cell) => sum + cell.textContent.trim().length, 0);
+  if (!letters(heading)) table.tHead.hidden = true;
+  for (const word of table.querySelectorAll("code .pre")) {
+    const parts = word.textContent.split(/(?<=\w\w[._/])(?=\w\w)/);
+    word.replaceChildren(...parts.flatMap((part) => [part, document.createElement("wbr")]));
+  }
+  if (heading.length < 3 || Math.max(...rows.map(letters)) < 55) continue;
   table.classList.add("table-of-blocks");
   for (const cell of rows.flat()) if (cell.textContent.trim()) cell.dataset.column = heading[cell.cellIndex].textContent;
+}
+
+// A printed sentence wraps. Printed columns cannot, so they scroll, and say so.
+for (const output of document.querySelectorAll(".cell_output pre")) {
+  output.classList.toggle("printed-sentences", !/ {2}/.test(output.textContent));
+}
+const tooWide = new ResizeObserver((entries) => {
+  for (const { target } of entries) {
+    const scrolls = target.scrollWidth > target.clientWidth + 2;
+    target.nextElementSibling.hidden = !scrolls;
+    target.tabIndex = scrolls ? 0 : -1;
+  }
+});
+for (const box of document.querySelectorAll(".cell_output pre, .table-wrapper, div.math")) {
+  const words = { className: "scrolls", textContent: "Scroll sideways for more →", hidden: true };
+  box.after(Object.assign(document.createElement("div"), words));
+  tooWide.observe(box);
+}
+
+// A search result quotes a page's prose, and not its buttons or an equation's hidden copies.
+if (typeof Search !== "undefined") {
+  const { htmlToText } = Search;
+  Search.htmlToText = (html, anchor) => {
+    const page = new DOMParser().parseFromString(html, "text/html");
+    page.querySelectorAll(".kernel, .widget, .katex-mathml").forEach((element) => element.remove());
+    return htmlToText(page.documentElement.outerHTML, anchor);
+  };
 }
 
 // The theme opens its drawers through hidden check boxes, which the keyboard cannot reach.

@@ -17,6 +17,10 @@ export class Player {
     this.listeners = {};
     figure.classList.toggle("widget-elsewhere", this.controls.some(({ name }) => first.has(name)));
     this.inputs.forEach((input, at) => input.addEventListener("input", () => this.onInput(at)));
+    this.part("enlarge").addEventListener("click", ({ target }) => {
+      target.ariaPressed = String(figure.classList.toggle("widget-large"));
+    });
+    new ResizeObserver(() => requestAnimationFrame(() => this.offerToEnlarge())).observe(this.part("screen"));
     this.part("screen").addEventListener("keydown", () => (this.byKey = true), true);
     this.part("screen").addEventListener("pointerdown", () => (this.byKey = false), true);
   }
@@ -64,7 +68,17 @@ export class Player {
       const other = this.controls.findIndex((control) => control.name === name);
       asked.set(other, this.controls[other].values.indexOf(value));
     }
-    this.go(this.states.nearest(this.state, asked));
+    this.go(this.nearest(asked));
+  }
+
+  // While one control is in use, the others are held to where they stood before it. So those that
+  // had to move stay marked, and come back when they can.
+  nearest(asked) {
+    const inUse = [...asked.keys()].join();
+    if (inUse !== this.inUse) Object.assign(this, { inUse, before: this.state });
+    const found = this.states.nearest(this.before, asked);
+    if (!found.moved.length) this.before = found.state;
+    return found;
   }
 
   // A click, a key or a drag in the picture gives some controls new values.
@@ -75,7 +89,7 @@ export class Player {
       const control = this.controls[at];
       asked.set(at, control.kind === "slider" ? this.sliderPlace(at, value) : control.values.indexOf(value));
     }
-    const found = this.states.nearest(this.state, asked);
+    const found = this.nearest(asked);
     if ([...asked.values()].includes(-1) || found.moved.some(({ kind }) => kind === "text")) this.say(NOT_RECORDED);
     else this.go(found);
   }
@@ -133,6 +147,12 @@ export class Player {
     screen.render({ model, el: this.part("screen") });
     this.part("controls").disabled = false;
     this.figure.classList.add("widget-live");
+  }
+
+  // In a narrow window a picture first shows whole, however small.
+  offerToEnlarge() {
+    const widest = Math.max(...(this.scene ?? []).map(({ width }) => width ?? 0));
+    this.part("enlarge").hidden = !(this.part("screen").offsetWidth < 0.8 * widest);
   }
 
   address() {
