@@ -4,6 +4,7 @@
 import { runningSums } from "./recording.js";
 
 const ASKED = 100; // the cost of missing a value that was asked for, beside 1 for moving another
+const SHORTENED = 10; // that of shortening the very slider that is being moved
 
 export class States {
   constructor(controls, { states, scenes, limits, limitsOf }) {
@@ -28,11 +29,12 @@ export class States {
     const differs = (state, at) => {
       if (state.places[at] === wanted[at]) return false;
       const { name, values } = this.controls[at];
-      return !(values[state.places[at]] === state.limits[name] && values[wanted[at]] > state.limits[name]);
+      return asked.has(at) || !(values[state.places[at]] === state.limits[name] && values[wanted[at]] > state.limits[name]);
     };
+    const inUse = [...asked.keys()].map((at) => this.controls[at].name);
     let [best, least] = [from, Infinity];
     for (const state of this.all) {
-      let cost = 0;
+      let cost = inUse.some((name) => state.limits[name] < from.limits[name]) ? SHORTENED : 0;
       for (let at = 0; at < wanted.length && cost < least; at++) {
         if (!differs(state, at)) continue;
         const distance = Math.abs(state.places[at] - wanted[at]) / this.controls[at].values.length;
