@@ -62,9 +62,11 @@ def test_a_page_fits_and_has_no_error_or_outside_request(site, path, device):
         too_wide = "e => e.scrollWidth > e.clientWidth"
         assert not page.locator("html").evaluate(too_wide)
         assert not page.locator(".content").evaluate(too_wide)
-        for output in page.locator(".cell_output pre, .table-wrapper").all():
+        for output in page.locator(".cell_output pre, .table-wrapper, div.math").all():
             if output.evaluate("e => e.scrollWidth > e.clientWidth + 2"):
                 expect(output.locator("+ .scrolls")).to_be_visible()
+        clipped = "all => all.filter(e => getComputedStyle(e).overflowX != 'visible').length"
+        assert not page.locator(".katex-display, .katex-display .katex-html").evaluate_all(clipped)
         assert not page.locator(".katex-error, .annotated-error").count()
         assert not visit.faults
 

@@ -35,18 +35,23 @@ for (const image of document.querySelectorAll("article img:not(.widget img)")) {
   onPress(scroller, () => frame.classList.toggle("picture-large"));
 }
 
+// A short name or flag stays on one line, and a long one breaks between its words.
+for (const word of document.querySelectorAll("article code .pre")) {
+  const parts = word.textContent.split(/(?<=\w\w[._/])(?=\w\w)|(?<=[a-z]{4})(?=[A-Z])/);
+  if (word.textContent.length <= 20) word.style.whiteSpace = "nowrap";
+  else word.replaceChildren(...parts.flatMap((part, at) => (at ? [document.createElement("wbr"), part] : part)));
+}
+
 // On a phone, a table of sentences shows each row as a block, with the columns' names in it.
 for (const table of document.querySelectorAll("article table")) {
   const [heading, ...rows] = [...table.rows].map((row) => [...row.cells]);
   const letters = (cells) => cells.reduce((sum, cell) => sum + cell.textContent.trim().length, 0);
   if (!letters(heading)) table.tHead.hidden = true;
-  for (const word of table.querySelectorAll("code .pre")) {
-    const parts = word.textContent.split(/(?<=\w\w[._/])(?=\w\w)/);
-    word.replaceChildren(...parts.flatMap((part) => [part, document.createElement("wbr")]));
-  }
-  if (heading.length < 3 || Math.max(...rows.map(letters)) < 55) continue;
+  if (heading.length < 3 || heading.length > 8 || Math.max(...rows.map(letters)) < 55) continue;
   table.classList.add("table-of-blocks");
-  for (const cell of rows.flat()) if (cell.textContent.trim()) cell.dataset.column = heading[cell.cellIndex].textContent;
+  const titles = heading.map((cell) => cell.cloneNode(true));
+  for (const title of titles) title.querySelectorAll(".katex-mathml").forEach((copy) => copy.remove());
+  for (const cell of rows.flat()) if (cell.textContent.trim()) cell.dataset.column = titles[cell.cellIndex].textContent;
 }
 
 // A printed sentence wraps. Printed columns cannot, so they scroll, and say so.
