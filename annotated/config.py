@@ -28,7 +28,7 @@ class Config:
     tie_embeddings: bool = True
 
     def __post_init__(self) -> None:
-        for field in fields(self):
+        for field in fields(self)[: len(fields(Config))]:  # a subclass checks those that it adds
             name, value, choices = field.name, getattr(self, field.name), get_args(field.type)
             if choices and value not in choices:
                 raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
@@ -41,8 +41,13 @@ class Config:
             if isinstance(field.type, type):  # NumPy's numbers become Python's
                 object.__setattr__(self, name, field.type(value))
         check_heads(self.d_model, self.heads)
-        if self.positions == "rotary" and self.d_model // self.heads % 2:
-            raise ValueError("RoPE rotates pairs, so d_model / heads must be even")
+        if self.positions == "rotary" and self.head_dimension % 2:
+            raise ValueError("RoPE rotates pairs, so d_k, which is d_model / heads, must be even")
+
+    @property
+    def head_dimension(self) -> int:
+        """The dimension of each head's queries, keys and values: the paper's d_k."""
+        return self.d_model // self.heads
 
 
 PAPER_BASE = Config(vocab_size=37_000)

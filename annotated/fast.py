@@ -11,6 +11,7 @@ from annotated.attention import MultiHeadAttention, attention
 from annotated.layers import LayerNorm
 from annotated.loss import check_smoothing
 from annotated.masks import check_mask
+from annotated.modern import SharedKeys
 from annotated.positions import Rotary
 from annotated.rewire import Module
 
@@ -50,7 +51,7 @@ FASTER: dict[type, type] = {LayerNorm: FusedNorm, nn.Dropout: QuickDropout}
 
 def fast_twin(module: Module, fuse_attention: bool = True) -> Module:
     """Give the same model, sharing its parameters, on fused kernels. A reader's parts stay."""
-    if not is_stock(module) or not (module._modules or type(module) in FASTER):
+    if not is_stock(module) or not (module._modules or type(module) in (*FASTER, SharedKeys)):
         return module
     fast = copy.copy(module)
     fast.__class__ = FASTER.get(type(module), type(module))
@@ -58,11 +59,11 @@ def fast_twin(module: Module, fuse_attention: bool = True) -> Module:
         name: None if child is None else fast_twin(child, fuse_attention)
         for name, child in module._modules.items()
     }
-    if fuse_attention and isinstance(fast, MultiHeadAttention):
+    if fuse_attention and isinstance(fast, MultiHeadAttention | SharedKeys):
         if fast.attend is attention:
             fast.attend = fused_attention
         elif type(fast.attend) is Rotary and fast.attend.attend is attention:
-            fast.attend = Rotary(fused_attention)
+            fast.attend = Rotary(fused_attention, fast.attend.base)
     return fast
 
 

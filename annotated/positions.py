@@ -59,9 +59,9 @@ def biased_attention(
     return weights @ value, weights
 
 
-def rotate(x: Tensor, start: int = 0) -> Tensor:
+def rotate(x: Tensor, start: int = 0, base: float = 10_000.0) -> Tensor:
     """Turn each pair of dimensions by an angle that grows with the token's position."""
-    waves = sinusoidal(start + x.size(-2), x.size(-1))[start:].to(x)  # (tokens, d_k)
+    waves = sinusoidal(start + x.size(-2), x.size(-1), base)[start:].to(x)  # (tokens, d_k)
     sin, cos = waves[:, 0::2], waves[:, 1::2]
     a, b = x[..., 0::2], x[..., 1::2]  # the two numbers of each pair
     turned = torch.stack([a * cos - b * sin, a * sin + b * cos], dim=-1)  # (..., pairs, 2)
@@ -71,12 +71,14 @@ def rotate(x: Tensor, start: int = 0) -> Tensor:
 class Rotary:
     """RoPE: attention on rotated queries and keys, so that position enters as an offset."""
 
-    def __init__(self, attend: Attend = attention) -> None:
+    def __init__(self, attend: Attend = attention, base: float = 10_000.0) -> None:
         self.attend = attend
+        self.base = base
 
     def __call__(
         self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None
     ) -> tuple[Tensor, Tensor | None]:
         # If there are fewer queries than keys, they belong to the last positions.
         start = key.size(-2) - query.size(-2)
-        return self.attend(rotate(query, start), rotate(key), value, mask)
+        query, key = rotate(query, start, self.base), rotate(key, 0, self.base)
+        return self.attend(query, key, value, mask)

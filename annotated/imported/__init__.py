@@ -3,6 +3,7 @@
 from annotated.imported.bert import BERT, load_bert
 from annotated.imported.files import Unavailable, fetch, load_tokenizer, pieces
 from annotated.imported.gpt2 import GPT2, CachedGPT2, load_gpt2
+from annotated.imported.llama import Llama, load_llama
 from annotated.imported.skipping import skip_if_unavailable
 from annotated.probing import attention_weights, without_heads
 
@@ -10,11 +11,13 @@ __all__ = [
     "BERT",
     "GPT2",
     "CachedGPT2",
+    "Llama",
     "Unavailable",
     "attention_weights",
     "fetch",
     "load_bert",
     "load_gpt2",
+    "load_llama",
     "load_tokenizer",
     "pieces",
     "skip_if_unavailable",

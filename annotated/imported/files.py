@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
 SETTINGS, WEIGHTS, TOKENIZER = "config.json", "model.safetensors", "tokenizer.json"
+SHARDS = f"{WEIGHTS}.index.json"  # says which of several files holds each weight
 
 # GPT-2 spells a visible byte as itself, and the others in order with the letters from 256 on.
 _HIDDEN = [*range(33), *range(127, 161), 173]

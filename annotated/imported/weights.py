@@ -3,16 +3,19 @@
 import json
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
 from annotated.config import Config
-from annotated.imported.files import SETTINGS, WEIGHTS
+from annotated.imported.files import SETTINGS, SHARDS, WEIGHTS, Unavailable, locate
 from annotated.layers import LayerNorm
 from annotated.probing.weights import Stored, Weights, load_weights
 from annotated.rewire import Module
+from annotated.storage.tensors import read_tensors
+
+Sizes = TypeVar("Sizes", bound=Config)
 
 
 def read_settings(
@@ -32,6 +35,25 @@ def read_settings(
     return settings
 
 
+def read_weights(source: str | Path) -> Weights:
+    """Read a model's one file of weights, or else all the shards that its index names."""
+    try:
+        files = [locate(source, WEIGHTS) / WEIGHTS]
+    except Unavailable as absent:
+        try:
+            index = locate(source, SHARDS) / SHARDS
+        except Unavailable:
+            raise absent from None
+        try:
+            names = sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
+            if any(Path(name).name != name for name in names):
+                raise ValueError("it names a file in another folder")
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            raise ValueError(f"{index} is damaged ({error}): get a fresh copy") from error
+        files = [locate(source, name) / name for name in names]
+    return {name: value for file in files for name, value in read_tensors(file)[0].items()}
+
+
 def drop_copy(weights: Weights, copy: str, original: str) -> None:
     """Forget a tied weight that was saved twice. One that differs stays, and so is refused."""
     if copy in weights and original in weights and torch.equal(weights[copy], weights[original]):
@@ -39,8 +61,8 @@ def drop_copy(weights: Weights, copy: str, original: str) -> None:
 
 
 def build(
-    make: Callable[[Config], Module],
-    config: Config,
+    make: Callable[[Sizes], Module],
+    config: Sizes,
     eps: float,
     weights: Mapping[str, Tensor],
     names: Mapping[str, Stored],
