@@ -5,12 +5,18 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from annotated.config import Config
+    from annotated.language import LanguageModel
     from annotated.model import Transformer
     from annotated.translation.translator import Translator
 
-__all__ = ["Config", "Transformer", "Translator"]
+__all__ = ["Config", "LanguageModel", "Transformer", "Translator"]
 
-_HOMES = {"Config": "config", "Transformer": "model", "Translator": "translation.translator"}
+_HOMES = {
+    "Config": "config",
+    "LanguageModel": "language",
+    "Transformer": "model",
+    "Translator": "translation.translator",
+}
 
 
 def __getattr__(name: str) -> object:

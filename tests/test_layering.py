@@ -12,9 +12,10 @@ PACKAGE = ROOT / "annotated"
 TABLE = (ROOT / "docs/contributing.md").read_text("utf-8").split("## ")[1]
 ROWS = [re.findall(r"`(\w+)/?`", row) for row in re.findall(r"^\| (`.*?) \|", TABLE, re.MULTILINE)]
 LAYER = {name: number for number, row in enumerate(ROWS) for name in row} | {"__main__": len(ROWS)}
-# What a release promised. Each is imported only when it is used.
+# Front doors, and what a release promised. Each is imported only when it is used.
 LAZY = {
     ("__init__.py", "annotated.translation.translator"),  # annotated.Translator
+    ("__init__.py", "annotated.language"),  # annotated.LanguageModel
     ("training/__init__.py", "annotated.translation.train"),  # train_translator and Progress
     ("training/loop.py", "annotated.translation.loss"),  # the loss of a Trainer that is given none
 }

@@ -6,10 +6,16 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from annotated.cli import evaluate, lab, train, translate
+from annotated.cli import evaluate, generate, lab, train, translate
 from annotated.cli.allocator import keep_freed_memory
 
-COMMANDS = {"lab": lab, "translate": translate, "train": train, "evaluate": evaluate}
+COMMANDS = {
+    "lab": lab,
+    "translate": translate,
+    "generate": generate,
+    "train": train,
+    "evaluate": evaluate,
+}
 
 
 class _Parser(argparse.ArgumentParser):

@@ -1,20 +1,40 @@
-"""Score a translator with sacreBLEU and chrF."""
+"""Score a translator with sacreBLEU and chrF, or a language model by its loss."""
 
 import argparse
+import math
 import sys
 from contextlib import suppress
 
-from annotated.cli.options import add_common, add_pairs, add_search, pairs_of
+from annotated.cli.options import add_common, add_data, add_search, pairs_of, refuse
 
 
 def add_options(command: argparse.ArgumentParser) -> None:
-    add_pairs(command)
+    add_data(command)
     command.add_argument("--split", choices=["val", "test"], help="of Multi30k (default: val)")
     add_search(command)
     add_common(command)
 
 
 def run(args: argparse.Namespace) -> None:
+    (_score_pairs if args.text is None else _score_text)(args)
+
+
+def _score_text(args: argparse.Namespace) -> None:
+    refuse(args, ["split", "target"], "is for a translator: leave it out with --text")
+    if not args.model:
+        raise ValueError("--text needs --model: a folder, or a GPT-2 or Llama on the hub")
+    from annotated.data.text import read_text
+    from annotated.language import LanguageModel
+
+    text = read_text(args.text, args.encoding)
+    lm = LanguageModel.load(args.model, args.device)
+    nats, tokens = lm.nats_per_character(text), len(lm.tokenizer.encode_all(text))
+    print(f"nats per character {nats:.3f}")
+    print(f"bits per character {nats / math.log(2):.3f}")
+    print(f"perplexity {math.exp(nats * len(text) / tokens):.2f} for each of {tokens:,} tokens")
+
+
+def _score_pairs(args: argparse.Namespace) -> None:
     from annotated.translation.scoring import score
     from annotated.translation.translator import Translator
 

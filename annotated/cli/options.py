@@ -1,11 +1,17 @@
-"""The options that several commands share, and the pairs that they name."""
+"""The options that several commands share, the data that they name, and their output."""
 
 import argparse
+import errno
 import sys
+from collections.abc import Iterable
 
 
 def add_common(command: argparse.ArgumentParser) -> None:
     command.add_argument("--encoding", metavar="NAME", help="of the text (default: detected)")
+    add_device(command)
+
+
+def add_device(command: argparse.ArgumentParser) -> None:
     command.add_argument("--device", help="cpu, cuda or mps (default: cuda if there is one)")
 
 
@@ -14,11 +20,12 @@ def add_search(command: argparse.ArgumentParser) -> None:
     command.add_argument("--beam", type=int, default=5, help="1 is greedy (default: 5)")
 
 
-def add_pairs(command: argparse.ArgumentParser) -> None:
+def add_data(command: argparse.ArgumentParser) -> None:
     data = command.add_mutually_exclusive_group(required=True)
     data.add_argument("--multi30k", choices=["de-en", "en-de"], help="use Multi30k's captions")
     data.add_argument("--pairs", metavar="FILE", help="a table: sentence, translation")
     data.add_argument("--source", metavar="FILE", help="one sentence a line")
+    data.add_argument("--text", metavar="FILE", help="running text, for a language model")
     command.add_argument("--target", metavar="FILE", help="the translations of --source")
 
 
@@ -39,3 +46,19 @@ def pairs_of(
     for note in corpus.notes if talk else []:
         print(f"{path}: {note}", file=sys.stderr)
     return corpus.pairs
+
+
+def refuse(args: argparse.Namespace, names: Iterable[str], reason: str) -> None:
+    """Name the first of these options that was given, and why it does not apply."""
+    for name in names:
+        if getattr(args, name) is not None:
+            raise ValueError(f"--{name.replace('_', '-')} {reason}")
+
+
+def write(text: str) -> None:
+    """Put text on standard output at once, as UTF-8 whatever the terminal's encoding."""
+    try:
+        sys.stdout.buffer.write(text.encode())
+        sys.stdout.buffer.flush()
+    except OSError as error:  # Windows reports a closed pipe as an invalid argument
+        raise BrokenPipeError if error.errno == errno.EINVAL else error from None

@@ -1,13 +1,13 @@
-"""Train a translator."""
+"""Train a translator, or with --text a language model."""
 
 import argparse
 from collections.abc import Iterable
-from dataclasses import fields, replace
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
-from annotated.cli.options import add_common, add_pairs, pairs_of
-from annotated.training.recipe import Recipe
+from annotated.cli.options import add_common, add_data, pairs_of, refuse
+from annotated.training.recipe import PAIRS_ONLY, TEXT_RECIPE, Recipe
 
 # The fields of Config that `train` offers: their type, and their meaning.
 MODEL_OPTIONS: dict[str, tuple[object, str]] = {
@@ -24,60 +24,103 @@ MODEL_OPTIONS: dict[str, tuple[object, str]] = {
         "positional encoding; bias is ALiBi, rotary RoPE",
     ),
 }
+# Those that only a language model has: the field of its config, and its meaning.
+TEXT_OPTIONS = {
+    "layers": ("encoder_layers", "layers"),
+    "context": ("max_length", "tokens that it reads at once"),
+    "key_heads": ("key_heads", "heads of keys and values (default: as many as --heads)"),
+}
+TRANSLATORS_ONLY = ["encoder_layers", "decoder_layers", "norm", "positions", *PAIRS_ONLY]
+TRANSLATORS_ONLY += ["target", "val_pairs", "val_source", "val_target"]
 
 
 def add_options(command: argparse.ArgumentParser) -> None:
-    add_pairs(command)
+    add_data(command)
     command.add_argument("--out", required=True, metavar="FOLDER", help="where the model goes")
     command.add_argument("--resume", action="store_true", help="go on from --out's checkpoint")
     command.add_argument("--start-from", metavar="MODEL", help="take its weights and tokenizer")
     add_common(command)
-    validation = command.add_argument_group("validation (default: split off the training pairs)")
+    validation = command.add_argument_group("validation (default: split off the training data)")
     files = validation.add_mutually_exclusive_group()
     files.add_argument("--val-pairs", metavar="FILE", help="like --pairs")
     files.add_argument("--val-source", metavar="FILE", help="like --source")
+    files.add_argument("--val-text", metavar="FILE", help="like --text")
     validation.add_argument("--val-target", metavar="FILE", help="like --target")
     recipe, model = command.add_argument_group("recipe"), command.add_argument_group("model")
     length = recipe.add_mutually_exclusive_group()
     for option in fields(Recipe):
         group = length if option.name in ("steps", "minutes") else recipe
-        usual = "" if option.default is None else f" (default: {option.default})"
+        for_text = getattr(TEXT_RECIPE, option.name)
+        differs = for_text != option.default and option.name not in PAIRS_ONLY
+        also = f", or {for_text} with --text" * differs
+        usual = "" if option.default is None else f" (default: {option.default}{also})"
         _add_setting(group, option.name, option.type, option.metadata["help"] + usual)
     for name, (kind, meaning) in MODEL_OPTIONS.items():
         _add_setting(model, name, kind, meaning)
+    language = command.add_argument_group("language model, with --text")
+    for name, (_, meaning) in TEXT_OPTIONS.items():
+        _add_setting(language, name, int, meaning)
 
 
 def run(args: argparse.Namespace) -> None:
+    if args.start_from and args.vocab_size:
+        raise ValueError("--start-from brings its own tokenizer: leave out --vocab-size")
+    if args.text is None:
+        refuse(args, [*TEXT_OPTIONS, "val_text"], "is for a language model, and so needs --text")
+    else:
+        refuse(args, TRANSLATORS_ONLY, "is for a translator: leave it out with --text")
     from annotated.parallel.world import join_world
+
+    # Ranks meet before anything can fail, so that none is left waiting for one that has.
+    with join_world(args.device) as ranks:
+        (_train_on_pairs if args.text is None else _train_on_text)(args, ranks.rank == 0)
+    if ranks.rank == 0:
+        print(args.out)
+
+
+def _train_on_pairs(args: argparse.Namespace, first: bool) -> None:
     from annotated.storage.folder import load_folder
-    from annotated.training.checkpoint import Checkpoint
     from annotated.translation.start import settle
     from annotated.translation.train import train_translator
 
-    if args.start_from and args.vocab_size:
-        raise ValueError("--start-from brings its own tokenizer: leave out --vocab-size")
-    # Ranks meet before anything can fail, so that none is left waiting for one that has.
-    with join_world(args.device) as ranks:
-        config = recipe = None
-        if first := ranks.rank == 0:
-            earlier = Checkpoint(Path(args.out).expanduser(), read=args.resume)
-            start = load_folder(args.start_from) if args.start_from else None
-            config, recipe = settle(None, None, earlier, start)[0], earlier.settings_of(Recipe)
-            recipe = recipe if args.minutes is None else replace(recipe, steps=None)
-            recipe = replace(recipe, **_given(args, [option.name for option in fields(Recipe)]))
-            config = replace(config, **_given(args, MODEL_OPTIONS))
-        train_translator(
-            pairs_of(args, "train", talk=first),
-            args.out,
-            validation=pairs_of(args, "val", "val-", talk=first),
-            config=config,
-            recipe=recipe,
-            start_from=args.start_from,
-            resume=args.resume,
-            device=args.device,
-        )
-    if first:
-        print(args.out)
+    options = _options(args, first, load_folder, settle)
+    pairs = pairs_of(args, "train", talk=first)
+    train_translator(
+        pairs, args.out, validation=pairs_of(args, "val", "val-", talk=first), **options
+    )
+
+
+def _train_on_text(args: argparse.Namespace, first: bool) -> None:
+    from annotated.data.text import read_text
+    from annotated.language.folder import load_folder
+    from annotated.language.train import settle, train_language_model
+
+    note = None if first else lambda words: None
+    text = read_text(args.text, args.encoding, note)
+    validation = None if args.val_text is None else read_text(args.val_text, args.encoding, note)
+    options = _options(args, first, load_folder, settle)
+    train_language_model(text, args.out, validation=validation, **options)
+
+
+def _options(args: argparse.Namespace, first: bool, load: Any, settle: Any) -> dict[str, Any]:
+    """Lay the flags over the task's usual settings, or over those of the run that is resumed."""
+    from annotated.training.checkpoint import Checkpoint
+
+    options = {"start_from": args.start_from, "resume": args.resume, "device": args.device}
+    if not first:
+        return options
+    earlier = Checkpoint(Path(args.out).expanduser(), read=args.resume)
+    config, recipe = settle(None, None, earlier, load(args.start_from) if args.start_from else None)
+    changes = _given(args, [option.name for option in fields(Recipe)])
+    if args.minutes is not None:
+        changes["steps"] = None
+    if args.rate is None:  # left for the task to settle again, in view of the other flags
+        changes["rate"] = earlier.settings_of(Recipe).rate
+    sizes = {TEXT_OPTIONS[name][0]: value for name, value in _given(args, TEXT_OPTIONS).items()}
+    if unknown := sizes.keys() - asdict(config).keys():
+        raise ValueError(f"this model has no {unknown.pop()}")
+    config = replace(config, **_given(args, MODEL_OPTIONS), **sizes)
+    return options | {"config": config, "recipe": replace(recipe, **changes)}
 
 
 def _add_setting(group: Any, name: str, kind: object, meaning: str) -> None:

@@ -1,13 +1,12 @@
 """Write one translation for each line."""
 
 import argparse
-import errno
 import io
 import sys
 from pathlib import Path
 from typing import Any
 
-from annotated.cli.options import add_common, add_search
+from annotated.cli.options import add_common, add_search, write
 
 
 def add_options(command: argparse.ArgumentParser) -> None:
@@ -26,11 +25,7 @@ def run(args: argparse.Namespace) -> None:
         translator = Translator.load(args.model or "de-en", device=args.device)
         encoding = args.encoding if args.text is None else "utf-8"
         for text in translate_lines(translator, file, args.beam, encoding):
-            try:
-                sys.stdout.buffer.write(text.encode() + b"\n")
-                sys.stdout.buffer.flush()
-            except OSError as error:  # Windows reports a closed pipe as an invalid argument
-                raise BrokenPipeError if error.errno == errno.EINVAL else error from None
+            write(text + "\n")
 
 
 def _input(args: argparse.Namespace) -> Any:

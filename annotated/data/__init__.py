@@ -1,10 +1,12 @@
-"""Sentence pairs: reading them, cutting them into tokens, and batching them."""
+"""Sentence pairs and running text: reading them, cutting them into tokens, and batching them."""
 
 from annotated.data.batches import Batch, batches_by_length, pad_rows
 from annotated.data.grammar import generated_pairs
 from annotated.data.multi30k import load_multi30k
 from annotated.data.pairs import captions, read_pairs
 from annotated.data.recorded import recorded
+from annotated.data.shakespeare import load_shakespeare
+from annotated.data.text import read_text
 from annotated.data.tokenizer import Tokenizer
 
 __all__ = [
@@ -14,7 +16,9 @@ __all__ = [
     "captions",
     "generated_pairs",
     "load_multi30k",
+    "load_shakespeare",
     "pad_rows",
     "read_pairs",
+    "read_text",
     "recorded",
 ]

@@ -4,16 +4,10 @@ Its makers offer it for non-commercial research and education, and grant no righ
 So it is downloaded from their repository, at one commit, and checked.
 """
 
-import hashlib
-import http.client
-import os
-import urllib.request
 from pathlib import Path
 
-import platformdirs
-
+from annotated.data.downloads import data_root, fetch_file
 from annotated.data.pairs import Pair, read_corpus
-from annotated.storage.files import write_atomically
 
 COMMIT = "a3d2e0d26b56f3846f66a952536ffed4e401d05a"
 URL = f"https://raw.githubusercontent.com/multi30k/dataset/{COMMIT}/data/task1/raw"
@@ -40,27 +34,8 @@ def load_multi30k(split: str, direction: str = "de-en") -> list[Pair]:
 
 def data_folder() -> Path:
     """Give `$ANNOTATED_DATA/multi30k`, or else the like in the user's cache."""
-    root = os.environ.get("ANNOTATED_DATA") or platformdirs.user_cache_dir("annotated")
-    return Path(root).expanduser() / "multi30k"
+    return data_root() / "multi30k"
 
 
 def _fetch(name: str) -> Path:
-    path = data_folder() / name
-    if path.exists():
-        if hashlib.sha256(path.read_bytes()).hexdigest() != SHA256[name]:
-            raise ValueError(f"{path} has the wrong checksum: delete it, and it is fetched anew")
-        return path
-    try:
-        with urllib.request.urlopen(f"{URL}/{name}", timeout=30) as response:
-            content = response.read()
-        if hashlib.sha256(content).hexdigest() != SHA256[name]:
-            raise OSError("what arrived has the wrong checksum: it may be a proxy's login page")
-        write_atomically(path, content)
-    except (OSError, http.client.HTTPException) as error:
-        missing = ", ".join(file for file in SHA256 if not (path.parent / file).exists())
-        cause = " ".join(str(error).split())  # a server's words may run over several lines
-        raise OSError(
-            f"cannot download Multi30k's {name} ({cause}): copy {missing} from {URL} "
-            f"into {path.parent}, or set ANNOTATED_DATA to a folder that holds multi30k/"
-        ) from error
-    return path
+    return fetch_file("Multi30k", URL, data_folder() / name, SHA256)

@@ -59,9 +59,10 @@ def with_parts(
     return model.eval()
 
 
-def is_ours(model: nn.Module) -> bool:
-    """Say whether only its weights set this model apart from a new `Transformer` of its config."""
-    return type(model) is Transformer and _plan(model) == _plan_of_ours(model.config)
+def is_ours(model: nn.Module, kind: Any = Transformer) -> bool:
+    """Say whether only its weights set this model apart from a new `kind` of its config."""
+    stock = type(model) is kind
+    return stock and _plan(model) == _plan_of_ours(kind, model.config)
 
 
 def checked_causal_mask(causal_mask: Callable[[int], Tensor]) -> Callable[[int], Tensor]:
@@ -117,6 +118,6 @@ def _plan(part: object) -> object:
 
 
 @functools.cache
-def _plan_of_ours(config: Config) -> object:
+def _plan_of_ours(kind: Any, config: Config) -> object:
     with torch.random.fork_rng(devices=[]):
-        return _plan(Transformer(config))
+        return _plan(kind(config))

@@ -1,10 +1,11 @@
-"""Model folders: `config.json`, `model.safetensors` and `tokenizer.model`. Nothing is pickled."""
+"""Model folders: `config.json`, `model.safetensors` and a tokenizer. Nothing is pickled."""
 
 import json
 import sys
 import textwrap
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,6 +25,7 @@ from annotated.storage.tensors import checksum, read_tensors
 FORMAT = 1
 SHIPPED = Path(__file__).parents[1] / "models"
 FILES = CONFIG, WEIGHTS, TOKENIZER = "config.json", "model.safetensors", "tokenizer.model"
+TEXT_TOKENIZER = "tokenizer.json"  # a language model's, in the place of TOKENIZER
 LENGTH_PENALTY = 1.4  # for a new model: the best on validation for the shipped ones
 _LARGEST = {CONFIG: 2**16, TOKENIZER: 2**26}  # in bytes, far above any real one
 
@@ -40,19 +42,42 @@ class Saved(NamedTuple):
 
 
 def save_folder(folder: Path, saved: Saved, unfinished_at: int | None = None) -> None:
-    """Write a model folder. The configuration goes last: a folder that has one is whole."""
+    """Write a translator's folder."""
     model, tokenizer, length_penalty, config = saved
     settings = {"format": FORMAT, "model": asdict(config), "length_penalty": float(length_penalty)}
-    if not (is_ours(model) and model.config == config):
-        settings["own_model"] = True
-    if unfinished_at:
-        settings["unfinished_at"] = unfinished_at
-    weights, pieces = weights_of(model), tokenizer.to_bytes()
+    own = not (is_ours(model) and model.config == config)
+    write_files(folder, model, settings, (TOKENIZER, tokenizer.to_bytes()), own, unfinished_at)
+
+
+def write_files(
+    folder: Path,
+    model: nn.Module,
+    settings: dict[str, Any],
+    tokenizer: tuple[str, bytes],
+    own: bool,
+    unfinished_at: int | None,
+) -> None:
+    """Write any task's folder. The configuration goes last: a folder that has one is whole."""
+    marks = {"own_model": own, "unfinished_at": unfinished_at}
+    settings = settings | {name: value for name, value in marks.items() if value}
+    weights, (file, pieces) = weights_of(model), tokenizer
     # One entry, because safetensors writes several in an order that differs from run to run.
     metadata = {"crc32": " ".join(checksums(weights, settings, pieces))}
-    write_atomically(folder / TOKENIZER, pieces)
+    write_atomically(folder / file, pieces)
     write_atomically(folder / WEIGHTS, safetensors.torch.save(weights, metadata))
     write_atomically(folder / CONFIG, (json.dumps(settings, indent=2) + "\n").encode())
+
+
+def holds_a_model(folder: Path) -> bool:
+    """Say whether the folder has any file of a translator or of a language model."""
+    return any((folder / file).exists() for file in (*FILES, TEXT_TOKENIZER))
+
+
+def free_folder(name: str | Path, overwrite: bool) -> Path:
+    """Give the path to save a model at. Only with `overwrite` may it hold one already."""
+    if holds_a_model(folder := output_folder(name)) and not overwrite:
+        raise FileExistsError(f"{folder} holds a model already: add overwrite=True to replace it")
+    return folder
 
 
 def output_folder(name: str | Path) -> Path:
@@ -64,35 +89,60 @@ def output_folder(name: str | Path) -> Path:
     return folder
 
 
+def find_folder(name: str | Path) -> Path:
+    """Give a shipped model's folder by its name, or else take the name for a path."""
+    return SHIPPED / name if name in _shipped() else Path(name).expanduser()
+
+
 def load_folder(name: str | Path, make: Make | None = None) -> Saved:
-    """Read a shipped model by its name, or a folder by its path, into `make(config)` or ours."""
-    folder = SHIPPED / name if name in _shipped() else Path(name).expanduser()
+    """Read a translator by its name or its path, into `make(config)` or our class."""
+    folder = find_folder(name)
+    if (folder / TEXT_TOKENIZER).is_file() and not (folder / TOKENIZER).is_file():
+        raise ValueError(f"'{name}' is no translator: `annotated generate` takes a language model")
     for file in FILES:
         if not (folder / file).is_file():
             raise FileNotFoundError(
                 f"no model at '{name}' ({file} is missing): "
-                f"give {', '.join(_shipped())}, or a folder that `annotated train` wrote"
+                f"give {', '.join(_shipped(TOKENIZER))}, or a folder that `annotated train` wrote"
             )
-    try:
+    with explained(name, advice=not make):
         return _read(folder, make)
+
+
+@contextmanager
+def explained(name: str | Path, advice: bool) -> Iterator[None]:
+    """Turn whatever a damaged folder raises into one line."""
+    try:
+        yield
     except (ValueError, TypeError, RuntimeError) as error:
         cause = textwrap.shorten(str(error), 400, placeholder=" ...")
-        advice = "" if make else " (if it is damaged, copy the folder again or train anew)"
-        raise ValueError(f"cannot open the model in '{name}': {cause}{advice}") from error
+        way_out = " (if it is damaged, copy the folder again or train anew)" * advice
+        raise ValueError(f"cannot open the model in '{name}': {cause}{way_out}") from error
 
 
-def read_settings(folder: Path) -> dict[str, Any]:
-    """Give what `config.json` holds."""
+def read_json(folder: Path) -> dict[str, Any]:
+    """Give what `config.json` holds, whoever wrote it."""
     try:
         settings = json.loads((folder / CONFIG).read_bytes())
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{CONFIG} is not valid JSON: {error}") from error
-    if not isinstance(settings, dict) or type(settings.get("format")) is not int:
+    return settings if isinstance(settings, dict) else {}
+
+
+def read_format(folder: Path) -> dict[str, Any]:
+    """Give what a `config.json` of ours holds."""
+    if type((settings := read_json(folder)).get("format")) is not int:
         raise ValueError(f"{CONFIG} has no format number, so `annotated train` did not write it")
     if settings["format"] != FORMAT:
         raise ValueError(f"it has format {settings['format']}; upgrade this package to read it")
     if not isinstance(settings.get("model"), dict):
         raise ValueError(f'{CONFIG} lacks the sizes under "model"')
+    return settings
+
+
+def read_settings(folder: Path) -> dict[str, Any]:
+    """Give what a translator's `config.json` holds."""
+    settings = read_format(folder)
     if not (isinstance(alpha := settings.get("length_penalty"), int | float) and 0 <= alpha <= 10):
         raise ValueError(f"length_penalty must be a number from 0 to 10, not {alpha!r}")
     return settings
@@ -114,31 +164,26 @@ def checksums(weights: Weights, settings: dict[str, Any], pieces: bytes) -> list
     return [str(total), str(zlib.crc32(sizes)), str(zlib.crc32(pieces))]
 
 
-def _shipped() -> list[str]:
-    return sorted(path.parent.name for path in SHIPPED.glob(f"*/{CONFIG}"))
-
-
-def _read(folder: Path, make: Make | None) -> Saved:
-    for file, largest in _LARGEST.items():
-        if not 0 < (size := (folder / file).stat().st_size) <= largest:
-            raise ValueError(f"{file} is damaged: it has {size:,} bytes")
-    settings, pieces = read_settings(folder), (folder / TOKENIZER).read_bytes()
-    config, (weights, metadata) = Config(**settings["model"]), read_tensors(folder / WEIGHTS)
-    if settings.get("own_model") and not make:
-        raise ValueError("it has your own parts, so open it with Translator.load(..., model=make)")
+def read_model(
+    folder: Path,
+    settings: dict[str, Any],
+    tokenizer: tuple[str, bytes],
+    make: Callable[[], nn.Module],
+    fewest: int,
+) -> nn.Module:
+    """Check a folder's files against their checksums, make the model, and give it its weights."""
+    weights, metadata = read_tensors(folder / WEIGHTS)
     # The shipped models keep theirs in the settings. Weights from another program have none.
-    found = checksums(weights, settings, pieces)
+    found = checksums(weights, settings, tokenizer[1])
     stored = str(metadata.get("crc32", settings.get("crc32", ""))).split() or found
     if stored[0] != found[0]:
         raise ValueError(f"{WEIGHTS} is damaged: its checksum is wrong")
     if stored[-1] != found[-1]:
-        raise ValueError(f"{TOKENIZER} is damaged, or belongs to another model")
-    if len(tokenizer := Tokenizer(pieces)) != config.vocab_size:
-        raise ValueError(f"{TOKENIZER} has {len(tokenizer)} subwords, not {config.vocab_size}")
-    if not make and fewest_parameters(config) > sum(w.numel() for w in weights.values()):
+        raise ValueError(f"{tokenizer[0]} is damaged, or belongs to another model")
+    if fewest > sum(w.numel() for w in weights.values()):
         raise ValueError(f"{CONFIG} describes a larger model than {WEIGHTS} holds")
     with torch.random.fork_rng(devices=[]):  # loading should not disturb a seeded experiment
-        model = (make or Transformer)(config)
+        model = make()
     load_weights(model, weights)
     for name, parameter in model.named_parameters():
         if not parameter.isfinite().all():
@@ -147,4 +192,27 @@ def _read(folder: Path, make: Make | None) -> Saved:
         print(f"{folder / CONFIG} was edited: the model was trained otherwise", file=sys.stderr)
     if step := settings.get("unfinished_at"):
         print(f"{folder} holds step {step} of a run that is not finished", file=sys.stderr)
-    return Saved(model.eval(), tokenizer, float(settings["length_penalty"]), config)
+    return model.eval()
+
+
+def _shipped(file: str = CONFIG) -> list[str]:
+    return sorted(path.parent.name for path in SHIPPED.glob(f"*/{file}"))
+
+
+def _read(folder: Path, make: Make | None) -> Saved:
+    for file, largest in _LARGEST.items():
+        if not 0 < (size := (folder / file).stat().st_size) <= largest:
+            raise ValueError(f"{file} is damaged: it has {size:,} bytes")
+    settings, pieces = read_settings(folder), (folder / TOKENIZER).read_bytes()
+    config = Config(**settings["model"])
+    if settings.get("own_model") and not make:
+        raise ValueError("it has your own parts, so open it with Translator.load(..., model=make)")
+
+    def build() -> nn.Module:
+        if (size := len(Tokenizer(pieces))) != config.vocab_size:
+            raise ValueError(f"{TOKENIZER} has {size} subwords, not {config.vocab_size}")
+        return (make or Transformer)(config)
+
+    fewest = 0 if make else fewest_parameters(config)
+    model = read_model(folder, settings, (TOKENIZER, pieces), build, fewest)
+    return Saved(model, Tokenizer(pieces), float(settings["length_penalty"]), config)

@@ -64,3 +64,8 @@ class Recipe:
             raise ValueError("momentum must be below 1, or no gradient would ever get in")
         if not self.floor <= self.rate <= 1000:
             raise ValueError(f"rate must be from the floor ({self.floor}) to 1000, not {self.rate}")
+
+
+# For running text, which has no use for the three options that are left at 0.
+TEXT_RECIPE = Recipe(batch_tokens=2048, warmup=50, weight_decay=0.1, smoothing=0, careless=0)
+PAIRS_ONLY = "smoothing", "careless", "both_ways"

@@ -9,11 +9,13 @@ from pathlib import Path
 
 from annotated.config import Config
 from annotated.data.pairs import Pair
+from annotated.model import Transformer
 from annotated.parallel.world import join_world
 from annotated.probing.weights import load_weights, weights_of
 from annotated.storage import folder
 from annotated.training.progress import Update, calm_stop, say
 from annotated.training.recipe import Recipe
+from annotated.training.start import DIVERGED, earlier_run, new_model
 from annotated.training.trainer import Task, Trainer
 from annotated.translation.examples import (
     MAX_TOKENS,
@@ -24,10 +26,9 @@ from annotated.translation.examples import (
     hold_out,
 )
 from annotated.translation.scoring import score
-from annotated.translation.start import choose_tokenizer, earlier_run, new_model, settle
+from annotated.translation.start import choose_tokenizer, settle
 from annotated.translation.translator import Translator
 
-DIVERGED = 3  # times the loss of an even guess, or of the untrained model if that is higher
 OVERFITTED = 2  # by which the validation loss is above that on training pairs
 
 
@@ -69,7 +70,7 @@ def train_translator(
     with join_world(device) as ranks:
         data, first, start = fingerprint([*pairs, *validation]), ranks.rank == 0, None
         if first:  # no other rank touches a folder, so machines need not share a disk
-            earlier = earlier_run(out, resume, data, model)
+            earlier = earlier_run(out, resume, data, model, "pairs")
             start = folder.load_folder(start_from, model) if start_from else None
             config, recipe = settle(config, recipe, earlier, start)
         config, recipe = ranks.from_first(config), ranks.from_first(recipe)
@@ -80,7 +81,8 @@ def train_translator(
             choose_tokenizer(training, config, earlier, start) if first else None
         )
         sized = replace(config, vocab_size=len(tokenizer))
-        translator = Translator(new_model(model, sized, recipe).to(ranks.device), tokenizer)
+        network = new_model(model or Transformer, sized, recipe, folder.fewest_parameters(sized))
+        translator = Translator(network.to(ranks.device), tokenizer)
         translator.config = sized
         if start:
             load_weights(translator.model, weights_of(start.model))

@@ -65,13 +65,10 @@ class Translator:
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write a model folder. Only with `overwrite` may it hold a model already."""
-        path = storage.output_folder(folder)
         if not isinstance(self.config, Config):
             raise ValueError("set translator.config to the Config from which the model was made")
-        if not overwrite and any((path / file).exists() for file in storage.FILES):
-            raise FileExistsError(f"{path} holds a model already: add overwrite=True to replace it")
         saved = storage.Saved(self.model, self.tokenizer, self.length_penalty, self.config)
-        storage.save_folder(path, saved)
+        storage.save_folder(storage.free_folder(folder, overwrite), saved)
 
     @property
     def device(self) -> torch.device:

@@ -1,0 +1,7 @@
+"""Language models: one stack that predicts the next token of running text."""
+
+from annotated.language.model import LanguageModel
+from annotated.language.tokenizer import TextTokenizer
+from annotated.language.train import train_language_model
+
+__all__ = ["LanguageModel", "TextTokenizer", "train_language_model"]

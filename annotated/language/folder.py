@@ -1,0 +1,93 @@
+"""A language model's files: a folder of ours, or a published GPT-2 or Llama."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from torch import nn
+
+from annotated.config import Config
+from annotated.imported import GPT2, Llama, load_gpt2, load_llama
+from annotated.imported.files import TOKENIZER, locate
+from annotated.language.tokenizer import TextTokenizer
+from annotated.modern import LlamaConfig
+from annotated.probing.parts import is_ours
+from annotated.storage import folder as storage
+
+FILES = storage.CONFIG, storage.WEIGHTS, TOKENIZER
+KINDS: dict[str, tuple[type[Config], Any]] = {"gpt2": (Config, GPT2), "llama": (LlamaConfig, Llama)}
+LOADERS: dict[object, Any] = {"gpt2": load_gpt2, "llama": load_llama}
+
+
+class Saved(NamedTuple):
+    """What a language model's folder holds."""
+
+    model: nn.Module
+    tokenizer: TextTokenizer
+    config: Config  # from which the model was made
+
+
+def kind_of(config: Config) -> str:
+    """Name the architecture that this config makes."""
+    return "llama" if isinstance(config, LlamaConfig) else "gpt2"
+
+
+def fewest_parameters(config: Config) -> int:
+    """Give a lower bound on a stack's size, so that an absurd one is never built."""
+    layer = 2 * config.heads * config.head_dimension + 2 * config.d_ff
+    learned = config.max_length * (config.positions == "learned")
+    return config.d_model * (config.vocab_size + config.encoder_layers * layer + learned)
+
+
+def save_folder(folder: Path, saved: Saved, unfinished_at: int | None = None) -> None:
+    """Write a model folder."""
+    model, tokenizer, config = saved
+    settings: dict[str, Any] = {"format": storage.FORMAT, "language_model": kind_of(config)}
+    settings |= {"model": asdict(config), "start": tokenizer.start, "ends": tokenizer.ends}
+    own = not (is_ours(model, KINDS[kind_of(config)][1]) and model.config == config)
+    storage.write_files(folder, model, settings, (TOKENIZER, tokenizer.content), own, unfinished_at)
+
+
+def load_folder(name: str | Path, make: storage.Make | None = None) -> Saved:
+    """Read a shipped model, a folder, or a model on the hub, into `make(config)` or our class."""
+    folder = storage.find_folder(name)
+    if (folder / storage.TOKENIZER).is_file() and not (folder / TOKENIZER).is_file():
+        raise ValueError(
+            f"'{name}' has no {TOKENIZER}: if it is a translator, use `annotated translate`"
+        )
+    source = folder if folder.is_dir() else name
+    folder = locate(source, storage.CONFIG, TOKENIZER)
+    with storage.explained(name, advice=not make):
+        settings = storage.read_json(folder)
+        if "language_model" in settings:
+            return _read(locate(folder, *FILES), make)
+        if settings.get("model_type") not in LOADERS:
+            raise ValueError(f"its type is {settings.get('model_type')!r}, not gpt2 or llama")
+    model = LOADERS[settings["model_type"]](source, *([make] if make else []))
+    ends = settings.get("eos_token_id")
+    ends = [] if ends is None else ends if isinstance(ends, list) else [ends]
+    tokenizer = TextTokenizer((folder / TOKENIZER).read_bytes(), settings.get("bos_token_id"), ends)
+    _check_fit(tokenizer, model.config)
+    return Saved(model, tokenizer, model.config)
+
+
+def _read(folder: Path, make: storage.Make | None) -> Saved:
+    settings = storage.read_format(folder)
+    if settings["language_model"] not in KINDS:
+        raise ValueError(f"upgrade this package to read a {settings['language_model']!r}")
+    if settings.get("own_model") and not make:
+        raise ValueError("it has your own parts: open it with LanguageModel.load(..., model=make)")
+    sizes, ours = KINDS[settings["language_model"]]
+    config, content = sizes(**settings["model"]), (folder / TOKENIZER).read_bytes()
+    fewest = 0 if make else fewest_parameters(config)
+    model = storage.read_model(
+        folder, settings, (TOKENIZER, content), lambda: (make or ours)(config), fewest
+    )
+    tokenizer = TextTokenizer(content, settings.get("start"), settings.get("ends", ()))
+    _check_fit(tokenizer, config)
+    return Saved(model, tokenizer, config)
+
+
+def _check_fit(tokenizer: TextTokenizer, config: Config) -> None:
+    if len(tokenizer) > config.vocab_size or tokenizer.start not in range(config.vocab_size):
+        raise ValueError(f"{TOKENIZER} has tokens beyond the model's {config.vocab_size:,}")

@@ -1,0 +1,87 @@
+"""Byte-level BPE, by the `tokenizers` library: any text is spelled, and comes back unchanged."""
+
+import array
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import tokenizers
+from tokenizers import decoders, models, pre_tokenizers, trainers
+
+from annotated.data.text import Text, utf8
+from annotated.imported.files import pieces
+
+SAMPLE = 40_000  # the most runs, of about 200 characters, from which a tokenizer learns
+
+
+class TextTokenizer:
+    """Turns running text into token ids and back. It may be ours, or a published model's.
+
+    `start` is the token before a text, and a model's text stops at any of the `ends`.
+    """
+
+    def __init__(self, content: bytes, start: int | None = None, ends: Sequence[int] = ()) -> None:
+        try:
+            self.library = tokenizers.Tokenizer.from_buffer(content)
+        except Exception as error:  # the library raises nothing more specific
+            raise ValueError(f"the tokenizer's file is damaged ({error})") from error
+        self.library.no_padding()
+        self.library.no_truncation()
+        self.library.encode_special_tokens = True  # so that a typed "<|endoftext|>" stays text
+        self.content, self.ends = content, list(ends)
+        # Some models were trained with a token at the head of every window, and need it there.
+        self.opening: list[int] = self.library.encode("").ids[:1]
+        self.start = [*self.opening, *([] if start is None else [start]), *self.encode("\n")][0]
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return type(self), (self.content, self.start, self.ends)
+
+    @classmethod
+    def train(cls, text: str | Text, vocab_size: int) -> "TextTokenizer":
+        """Learn up to `vocab_size` tokens: fewer, if the text runs out of pairs that repeat."""
+        if vocab_size < 256:
+            raise ValueError(f"vocab_size must be at least 256, for the bytes, not {vocab_size}")
+        library = tokenizers.Tokenizer(models.BPE())
+        library.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+        library.decoder = decoders.ByteLevel()
+        trainer = trainers.BpeTrainer(
+            vocab_size=vocab_size,
+            min_frequency=2,
+            initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+            max_token_length=32,
+            show_progress=False,
+        )
+        runs = Text.of(text).runs
+        library.train_from_iterator(map(bytes.decode, runs[:: len(runs) // SAMPLE + 1]), trainer)
+        return cls(library.to_str().encode())
+
+    def __len__(self) -> int:
+        return self.library.get_vocab_size()
+
+    def encode(self, text: str) -> list[int]:
+        """Give the text's ids, and no others."""
+        if not isinstance(text, str):
+            raise TypeError(f"a text must be a string, not {type(text).__name__}")
+        utf8(text)
+        return self.library.encode(text, add_special_tokens=False).ids
+
+    def encode_all(self, text: Text) -> np.ndarray:
+        """Give the ids of a long text, in two bytes each if they fit."""
+        ids, parts = array.array("H" if len(self) <= 2**16 else "I"), text.parts()
+        while batch := list(itertools.islice(parts, 8)):
+            for encoding in self.library.encode_batch_fast(batch, add_special_tokens=False):
+                ids.extend(encoding.ids)
+        return np.frombuffer(ids, ids.typecode)
+
+    def decode(self, ids: Iterable[int]) -> str:
+        """Give the text of these ids."""
+        return self.library.decode(list(map(int, ids)), skip_special_tokens=False)
+
+    def decode_as_they_come(self, before: Sequence[int], ids: Iterable[int]) -> Iterator[str]:
+        """Give the text that each id adds. A character that takes several waits for the last."""
+        stream = decoders.DecodeStream(list(before), skip_special_tokens=False)
+        return filter(None, (stream.step(self.library, token) for token in ids))
+
+    def pieces(self, ids: Iterable[int]) -> list[str]:
+        """Spell each token, with a visible mark for a space or a new line."""
+        return pieces(self.library, ids)
