@@ -17,6 +17,7 @@ def add_options(command: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from annotated.exercises.handout import chapters_with_exercises, write_course
+    from annotated.storage.course_copy import originals
 
     chapters, folder = chapters_with_exercises(), Path(args.folder).expanduser()
     if args.chapters is not None:
@@ -26,4 +27,5 @@ def run(args: argparse.Namespace) -> None:
     if not find_spec("nbgrader"):
         print("nbgrader is not installed: add the course's `teach` extra", file=sys.stderr)
     first = f"nbgrader generate_assignment chapter{min(chapters):02}"
-    print(f"Next, in {folder}, run `{first}`. See docs/marking.md", file=sys.stderr)
+    print(f"Next, in {folder}, run `{first}`.", file=sys.stderr)
+    print(f"The steps are in {originals()['docs/marking.md']}", file=sys.stderr)

@@ -16,12 +16,12 @@ from annotated.exercises.handout_plugins import configure
 
 c = get_config()
 
-# Bug hunts keep their faulty code, and a cell that kills the kernel costs only its own points.
+# Bug hunts keep their faulty code, deleted tests are put back, and a cell that kills the kernel
+# costs only its own points.
 configure(c)
 
 c.CourseDirectory.course_id = "transformers"
 c.Execute.timeout = 60  # seconds for each cell
-c.OverwriteCells.add_missing_cells = True  # put back the tests that a student deleted
 
 # To release and collect through a folder that everyone can write to, name it here.
 # c.Exchange.root = "/srv/exchange"

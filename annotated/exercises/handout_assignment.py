@@ -5,6 +5,7 @@ from typing import Any
 
 from nbformat import NotebookNode, v4
 
+from annotated.exercises import EXERCISES
 from annotated.exercises.handout_setup import setup_code
 
 POINTS = 1  # for each exercise
@@ -48,6 +49,8 @@ def assignment(chapter: NotebookNode) -> NotebookNode:
         starter, call = (part.strip() for part in exercise.source.strip().rsplit("\n", 1))
         answer = _cell(f"{name}-answer", _marked(starter, _solution(after.source)), solution=True)
         if not re.search(GAP, starter, re.MULTILINE):
+            if not EXERCISES[call.split('"')[1]].given:  # that answer would be released
+                raise ValueError(f"the exercise '{name}' is answered in notebooks/: undo that")
             answer.metadata.tags = [BUG_HUNT]
         answers.append(answer.source)
         cells += [

@@ -1,4 +1,4 @@
-"""Two of nbgrader's steps, adapted. A course's nbgrader_config.py calls `configure`."""
+"""Three of nbgrader's steps, adapted. A course's nbgrader_config.py calls `configure`."""
 
 from contextlib import suppress
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from nbclient.exceptions import CellTimeoutError, DeadKernelError
 from nbformat import NotebookNode, v4
 from nbgrader.converters import Autograde, GenerateAssignment
-from nbgrader.preprocessors import ClearSolutions, Execute
+from nbgrader.preprocessors import ClearSolutions, Execute, OverwriteCells
 from traitlets.config import Config
 
 from annotated.exercises.handout_assignment import BUG_HUNT
@@ -24,6 +24,22 @@ class KeepFaultyCode(ClearSolutions):
             stub = self.code_stub[resources["language"]]
             cell.source = cell.source.rstrip().removesuffix(stub).rstrip()
         return cell, resources
+
+
+class RestoreTests(OverwriteCells):
+    """Put deleted tests back at the end, where nbgrader fails if their answer is gone too."""
+
+    def add_missing_grade_cells(self, nb: NotebookNode, resources: Any) -> Result:
+        source = self.gradebook.find_notebook(self.notebook_id, self.assignment_id)
+        held = {cell.metadata.get("nbgrader", {}).get("grade_id") for cell in nb.cells}
+        texts = {cell.name: cell for cell in source.source_cells}
+        answers = {cell.name for cell in source.solution_cells}
+        nb.cells += [
+            self.missing_cell_transform(texts[cell.name], cell.max_score, cell.name in answers)
+            for cell in source.grade_cells
+            if cell.name not in held
+        ]
+        return nb, resources
 
 
 class _KernelLost(Exception):
@@ -59,9 +75,12 @@ class SurviveTheKernel(Execute):
 
 
 def configure(c: Config) -> None:
-    """Put the two steps in the place of nbgrader's own."""
-    ours = {ClearSolutions: KeepFaultyCode, Execute: SurviveTheKernel}
+    """Put the three steps in the place of nbgrader's own."""
+    ours = {ClearSolutions: KeepFaultyCode, OverwriteCells: RestoreTests, Execute: SurviveTheKernel}
     generating = GenerateAssignment.preprocessors.default()
+    cleaning = Autograde.sanitize_preprocessors.default()
     marking = Autograde.autograde_preprocessors.default()
     c.GenerateAssignment.preprocessors = [ours.get(step, step) for step in generating]
+    c.Autograde.sanitize_preprocessors = [ours.get(step, step) for step in cleaning]
     c.Autograde.autograde_preprocessors = [ours.get(step, step) for step in marking]
+    c.OverwriteCells.add_missing_cells = True

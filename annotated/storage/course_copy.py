@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import json
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,6 +18,8 @@ def originals() -> dict[str, Path]:
     package = Path(__file__).parents[1]
     course = package / "course" if (package / "course").is_dir() else package.parent
     paths = sorted(path for pattern in COPIED for path in course.glob(pattern))
+    # In a checkout, Jupyter may have left an Untitled.ipynb or a copy beside the chapters.
+    paths = [p for p in paths if p.suffix != ".ipynb" or re.fullmatch(r"\d+_\w+", p.stem)]
     files = {path.relative_to(course).as_posix(): path for path in paths}
     return files | {"annotated/models/README.md": package / "models/README.md"}
 

@@ -6,6 +6,9 @@ import pytest
 
 from annotated.cli import main
 from annotated.cli.handout import chosen_chapters
+from annotated.exercises.handout_assignment import assignment, is_exercise
+from tests.handout.course import read
+from tools.sync_cells import CHAPTERS
 
 CONFIG, FIRST = "nbgrader_config.py", "source/chapter01/chapter01.ipynb"
 
@@ -77,3 +80,11 @@ def test_without_nbgrader_it_writes_and_names_the_extra(tmp_path, capsys, monkey
     monkeypatch.setitem(sys.modules, "nbgrader", None)
     assert main(["handout", str(tmp_path), "--chapters", "1"]) == 0
     assert "`teach`" in capsys.readouterr().err and (tmp_path / FIRST).exists()
+
+
+def test_an_answer_that_was_saved_into_a_chapter_is_not_handed_out():
+    chapter = read(CHAPTERS[1])
+    cell = next(filter(is_exercise, chapter.cells))
+    cell.source = cell.source.replace("raise NotImplementedError", "return 1")
+    with pytest.raises(ValueError, match="is answered in notebooks/"):
+        assignment(chapter)

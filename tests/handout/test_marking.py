@@ -39,6 +39,7 @@ SUBMISSIONS = {
         "entropy-answer": NAN_AT_ZERO,  # passes the visible test, and fails the hidden one
         "temperature-tests": "pass",
         "two-bugs-tests": None,
+        **dict.fromkeys(["best-keys-task", "best-keys-answer", "best-keys-tests"]),
     },
     "right": RIGHT,
 }

@@ -65,3 +65,12 @@ def test_a_fresh_chapter_keeps_every_earlier_version(tmp_path):
 def test_a_chapter_that_does_not_exist_is_refused(tmp_path, capsys):
     assert main(["lab", str(tmp_path), "--fresh", "99"]) == 1
     assert "choose from 0 to 20" in capsys.readouterr().err and not list(tmp_path.iterdir())
+
+
+def test_what_jupyter_leaves_in_a_checkout_is_no_chapter(tmp_path, monkeypatch):
+    (tmp_path / "notebooks").mkdir()
+    for name in ("00_a", "00_a-Copy1", "01_b", "Untitled"):
+        (tmp_path / f"notebooks/{name}.ipynb").touch()
+    monkeypatch.setattr(course_copy, "__file__", str(tmp_path / "annotated/storage/copy.py"))
+    assert fresh_chapter(tmp_path / "mine", 1) == ("notebooks/01_b.ipynb", None)
+    assert sum(name.endswith(".ipynb") for name in originals()) == 2
