@@ -68,6 +68,8 @@ def _four_axes(weights: Any) -> Tensor:
             'there are no weights. A model of transformers needs attn_implementation="eager" when '
             "it is loaded, and output_attentions=True when it is called"
         )
+    if any(isinstance(part, tuple) for part in parts):
+        raise TypeError("`generate` gives a tuple for each step: choose one, such as weights[0]")
     if not all(isinstance(part, Tensor | np.ndarray | list) for part in parts):
         raise TypeError(
             "weights must be a tensor, an array, or a tuple of them such as output.attentions, "
@@ -79,7 +81,8 @@ def _four_axes(weights: Any) -> Tensor:
     ]
     shape, *others = dict.fromkeys(tuple(tensor.shape) for tensor in tensors)
     if others:
-        raise ValueError(f"the layers' weights differ in shape: {shape} and {others[0]}")
+        pair = ". If this is (output, weights), give the second" * (len(parts) == 2)
+        raise ValueError(f"the layers' weights differ in shape: {shape} and {others[0]}{pair}")
     stack = torch.stack(tensors)
     if not isinstance(weights, tuple | list):
         stack = stack[0]
@@ -99,5 +102,5 @@ def _four_axes(weights: Any) -> Tensor:
 def _labels(tokens: Iterable[object]) -> list[str]:
     if isinstance(tokens, str):
         raise TypeError("tokens must be a list with a text for each token, not one string")
-    listed = tokens.tolist() if isinstance(tokens, Tensor) else tokens
+    listed = tokens.flatten().tolist() if isinstance(tokens, Tensor) else tokens
     return [shortened(str(token).replace(" ", "▁").replace("\n", "↵")) for token in listed]

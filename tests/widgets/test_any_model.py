@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from traitlets import TraitError
 
 from annotated.masks import padding_mask
 from annotated.widgets import attention_map, mask_triangles
@@ -70,7 +71,8 @@ def test_the_longest_text_and_a_row_of_nan_are_drawn_and_later_changes_are_not()
         (weights(4, 4), WORDS, "(4, 4), for its queries and its keys, but the tokens need (3, 3)"),
         (weights(3, 5), WORDS, "key_tokens"),
         ((weights(2, 4, 3, 3),) * 2, WORDS, "a batch of 2"),
-        ((weights(1, 3, 8), weights(1, 3, 3)), WORDS, "(1, 3, 8) and (1, 3, 3)"),
+        ((weights(1, 3, 8), weights(1, 3, 3)), WORDS, "(1, 3, 8) and (1, 3, 3). If this is (out"),
+        (((weights(1, 2, 3, 3),) * 2,) * 4, WORDS, "a tuple for each step"),
         (None, WORDS, "eager"),
         ((), WORDS, "eager"),
         (3 * torch.randn(3, 3), WORDS, "softmax"),
@@ -121,3 +123,19 @@ def test_every_widget_is_saved_in_every_format(translator, name, tmp_path):
     assert (tmp_path / "picture.pdf").read_bytes().startswith(b"%PDF")
     with Image.open(tmp_path / "picture.png") as picture:
         assert picture.convert("L").getextrema()[0] < 60 and picture.width > 600
+
+
+def test_a_batch_of_one_row_of_ids_names_the_tokens():
+    given, ids = weights(3, 3), torch.tensor([[7, 8, 9]])
+    shown = [repr(attention_map(given, tokens).scene) for tokens in (ids, ["7", "8", "9"])]
+    assert shown[0] == shown[1]
+
+
+def test_after_a_refused_value_the_picture_belongs_to_the_controls():
+    given = weights(3, 1, 3, 3)
+    widget = attention_map(given, WORDS)
+    with pytest.raises(KeyError, match=r"no control layers.*'layer'"):
+        widget.set(layers=2)
+    with pytest.raises(TraitError):
+        widget.set(layer=2, view="none such")
+    assert tables(widget)[0] == pytest.approx(given[2, 0].numpy(), abs=0.01)

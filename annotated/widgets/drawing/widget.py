@@ -53,10 +53,14 @@ class Widget(ipywidgets.VBox):
 
     def set(self, **values: object) -> None:
         """Move several controls, and draw once."""
-        with self._holding():
-            for name, value in values.items():
-                self.controls[name].value = value
-        self.refresh()
+        if unknown := values.keys() - self.controls.keys():
+            raise KeyError(f"there is no control {min(unknown)}: choose from {[*self.controls]}")
+        try:
+            with self._holding():
+                for name, value in values.items():
+                    self.controls[name].value = value
+        finally:  # a refused value must not leave the picture behind the other controls
+            self.refresh()
 
     def save(self, path: str | Path) -> None:
         """Save the present picture, without the controls, as SVG, PNG or PDF."""
