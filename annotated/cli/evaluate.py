@@ -20,7 +20,8 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _score_text(args: argparse.Namespace) -> None:
-    refuse(args, ["split", "target", "rerank"], "is for a translator: leave it out with --text")
+    others = "split", "target", "beam", "rerank"
+    refuse(args, others, "is for a translator: leave it out with --text")
     from annotated.data.text import read_text
     from annotated.language import LanguageModel
 

@@ -127,6 +127,7 @@ def _train_on_chats(args: argparse.Namespace, first: bool) -> None:
     recipe = replace(
         earlier.settings_of(Recipe) if earlier.tensors else CHAT_RECIPE, **_changes(args)
     )
+    del earlier  # which may take gigabytes
     options = {name: getattr(args, name) for name in ("start_from", "lora", "resume", "device")}
     train_chat_model(chats, args.out, validation=validation, recipe=recipe, **options)
 

@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -63,19 +64,22 @@ class LanguageModel:
             raise ValueError("save the model in float32, and call with_int8() after loading it")
         model = merge_lora(self.model) if lora_layers(self.model) else self.model
         saved = storage.Saved(model, self.tokenizer, self.config, self._find_template)
-        storage.save_folder(free_folder(folder, overwrite), saved)
+        with free_folder(folder, overwrite) as path:
+            storage.save_folder(path, saved)
 
     def save_adapter(
         self, folder: str | Path, base: str | Path, *, overwrite: bool = False
     ) -> None:
         """Write the LoRA matrices alone, in `peft`'s format. `base` is what they correct."""
-        storage.save_adapter(
-            free_folder(folder, overwrite), self.model, base, self._find_template()
-        )
+        chat = storage.template_if_any(self._find_template)
+        with free_folder(folder, overwrite) as path:
+            storage.save_adapter(path, self.model, base, chat)
 
     def with_model(self, model: nn.Module) -> "LanguageModel":
         """Give another model this one's tokenizer and chat template."""
-        return type(self)(model, self.tokenizer, self.config, self._find_template)
+        old, new = (getattr(each, "config", None) for each in (self.model, model))
+        config = new if isinstance(new, Config) and new != old else self.config
+        return type(self)(model, self.tokenizer, config, self._find_template)
 
     def with_int8(self) -> "LanguageModel":
         """Give a copy with int8 weights, which writes faster on a CPU. It must be a Llama."""
@@ -123,7 +127,9 @@ class LanguageModel:
             generator = torch.Generator(device_of(self.model)).manual_seed(int(seed) % 2**64)
         ends, opening, context = self.tokenizer.ends, self.tokenizer.opening, self.config.max_length
         if chat:  # its template has any opening token, and no part of it can be left out
-            ids, ends, opening = self._question(prompt), [*ends, self.template.end], []
+            ids, opening = self._question(prompt), []
+            with suppress(ValueError):  # some templates leave the ending to the model's own token
+                ends = [*ends, self.template.end]
             if max_tokens > (left := context + 1 - len(ids)):
                 say(f"the context has room for an answer of only {left} tokens")
                 max_tokens = left

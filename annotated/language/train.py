@@ -95,7 +95,10 @@ def train_language_model(
         tokens_per_character = len(held_ids) / len(held)
         settings = {"data": data, "own_model": model is not None, "rows": rows}
         settings |= {"start": tokenizer.start, "ends": tokenizer.ends}
-        chat = _choose_template(earlier, start) if first else {}
+        chat = {}
+        if first:
+            chat = _choose_template(earlier, start)
+            del earlier  # four times the model's size, which `fit` reads for itself
         saved = folder.Saved(lm.model, tokenizer, sized, chat.copy)
         task = Task(
             settings={**asdict(config), **settings, "language_model": folder.kind_of(config)},

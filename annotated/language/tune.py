@@ -62,9 +62,12 @@ def train_chat_model(
         if first:
             earlier = beginning.earlier_run(out, resume, data, None, "conversations")
             recipe = settle(recipe, earlier, lora)
+            del earlier  # up to four times the model's size, which `fit` reads for itself
         recipe = ranks.from_first(recipe)
         if data != ranks.from_first(data):
-            raise ValueError(f"rank {ranks.rank} has other conversations than rank 0")
+            raise ValueError(
+                f"rank {ranks.rank} has other conversations than rank 0: give all the same"
+            )
         torch.manual_seed(recipe.seed)
         lm, trained, export = _prepare(start_from, lora, out)
         began_with = sum(checksum(weight.data) for weight in lm.model.parameters())
@@ -136,7 +139,9 @@ def _prepare(
     lm.model = add_lora(lm.model, rank, lambda name: name in names and names[name].third is None)
     layers = lora_layers(lm.model)
     for name, (a, b) in factors.items():
-        if len(a) != rank or name not in layers:
+        if name not in layers:
+            raise ValueError(f"'{start}' corrects layers that --lora does not: leave out --lora")
+        if len(a) != rank:
             raise ValueError(f"to go on from '{start}', give --lora {len(a)} or no --lora")
         layers[name].a.weight.data, layers[name].b.weight.data = a, b / layers[name].scale
     trained = nn.ModuleList(part for layer in layers.values() for part in (layer.a, layer.b))

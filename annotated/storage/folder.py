@@ -27,6 +27,7 @@ SHIPPED = Path(__file__).parents[1] / "models"
 FILES = CONFIG, WEIGHTS, TOKENIZER = "config.json", "model.safetensors", "tokenizer.model"
 TEXT_TOKENIZER = "tokenizer.json"  # a language model's, in the place of TOKENIZER
 ADAPTER = "adapter_config.json"  # a LoRA adapter's, in the place of CONFIG
+CHECKPOINT = "checkpoint.safetensors"  # a run's, beside the model that it trains
 LENGTH_PENALTY = 1.4  # for a new model: the best on validation for the shipped ones
 _LARGEST = {CONFIG: 2**16, TOKENIZER: 2**26}  # in bytes, far above any real one
 
@@ -45,7 +46,8 @@ class Saved(NamedTuple):
 def save_folder(folder: Path, saved: Saved, unfinished_at: int | None = None) -> None:
     """Write a translator's folder."""
     model, tokenizer, length_penalty, config = saved
-    settings = {"format": FORMAT, "model": asdict(config), "length_penalty": float(length_penalty)}
+    _check_penalty(length_penalty := float(length_penalty))
+    settings = {"format": FORMAT, "model": asdict(config), "length_penalty": length_penalty}
     own = not (is_ours(model) and model.config == config)
     write_files(folder, model, settings, (TOKENIZER, tokenizer.to_bytes()), own, unfinished_at)
 
@@ -64,8 +66,9 @@ def write_files(
     weights, (file, pieces) = weights_of(model), tokenizer
     # One entry, because safetensors writes several in an order that differs from run to run.
     metadata = {"crc32": " ".join(checksums(weights, settings, pieces))}
-    write_atomically(folder / file, pieces)
+    # The large file goes first: if the disk is too full for it, the old model stays whole.
     write_atomically(folder / WEIGHTS, safetensors.torch.save(weights, metadata))
+    write_atomically(folder / file, pieces)
     write_atomically(folder / CONFIG, (json.dumps(settings, indent=2) + "\n").encode())
     (folder / ADAPTER).unlink(missing_ok=True)  # an overwritten adapter would be opened first
 
@@ -75,11 +78,24 @@ def holds_a_model(folder: Path) -> bool:
     return any((folder / file).exists() for file in (*FILES, TEXT_TOKENIZER, ADAPTER))
 
 
-def free_folder(name: str | Path, overwrite: bool) -> Path:
-    """Give the path to save a model at. Only with `overwrite` may it hold one already."""
+@contextmanager
+def free_folder(name: str | Path, overwrite: bool) -> Iterator[Path]:
+    """Give the path to save a model at. Only with `overwrite` may it hold one already.
+
+    New weights put a run's checkpoint aside, since to resume it would write over them.
+    """
     if holds_a_model(folder := output_folder(name)) and not overwrite:
         raise FileExistsError(f"{folder} holds a model already: add overwrite=True to replace it")
-    return folder
+    run = folder / CHECKPOINT
+
+    def weights() -> list[int]:
+        files = sorted(folder.glob(f"*{WEIGHTS}")) if run.exists() else []
+        return [zlib.crc32(file.read_bytes()) for file in files]
+
+    before = weights()
+    yield folder
+    if weights() != before:
+        run.replace(run.with_stem("checkpoint_replaced"))
 
 
 def output_folder(name: str | Path) -> Path:
@@ -146,8 +162,7 @@ def read_format(folder: Path) -> dict[str, Any]:
 def read_settings(folder: Path) -> dict[str, Any]:
     """Give what a translator's `config.json` holds."""
     settings = read_format(folder)
-    if not (isinstance(alpha := settings.get("length_penalty"), int | float) and 0 <= alpha <= 10):
-        raise ValueError(f"length_penalty must be a number from 0 to 10, not {alpha!r}")
+    _check_penalty(settings.get("length_penalty"))
     return settings
 
 
@@ -196,6 +211,11 @@ def read_model(
     if step := settings.get("unfinished_at"):
         print(f"{folder} holds step {step} of a run that is not finished", file=sys.stderr)
     return model.eval()
+
+
+def _check_penalty(alpha: object) -> None:
+    if not (isinstance(alpha, int | float) and 0 <= alpha <= 10):
+        raise ValueError(f"length_penalty must be a number from 0 to 10, not {alpha!r}")
 
 
 def _shipped(file: str = CONFIG) -> list[str]:

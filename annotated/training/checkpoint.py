@@ -12,11 +12,10 @@ from torch import Tensor
 
 from annotated.probing.weights import Weights, load_weights, weights_of
 from annotated.storage.files import write_atomically
-from annotated.storage.folder import FORMAT
+from annotated.storage.folder import CHECKPOINT, FORMAT
 from annotated.storage.tensors import checksum, read_tensors
 from annotated.training.loop import Loop
 
-CHECKPOINT = "checkpoint.safetensors"
 COUNTERS = ("step", "epoch", "position", "seconds")
 CHANGEABLE = ("steps", "minutes", "rate", "floor", "ranks")  # on resuming
 Settings = TypeVar("Settings")

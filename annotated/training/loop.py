@@ -83,8 +83,9 @@ class Loop:
             optimizer.step()
         return total / count
 
-    def validate(self, batches: Sequence[Any]) -> float:
+    def validate(self, batches: Iterable[Any]) -> float:
         """Give the mean loss in evaluation mode, where translation's has no smoothing."""
+        batches = batches if isinstance(batches, Sequence) else list(batches)
         total, count = self._add_up(batches, training=False)
         return total / count
 

@@ -53,6 +53,10 @@ class Recipe:
                     raise TypeError(f"{name} must be {kind}, not {value!r}")
                 if not 0 <= value < math.inf:
                     raise ValueError(f"{name} must be a number of 0 or more, not {value}")
+        if self.steps is None and self.minutes is None:
+            raise ValueError("give steps or minutes, or the run would never end")
+        if self.seed is not None and self.seed >= 2**64:
+            raise ValueError(f"seed must be below 2**64, not {self.seed}")
         positive = ("steps", "minutes", "batch_tokens", "accumulate", "rate", "warmup")
         for name in (*positive, "validate_every", "average"):
             if getattr(self, name) == 0:

@@ -1,7 +1,7 @@
 """A whole run in a folder: validations, checkpoints, stopping, resuming and averaging."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -35,7 +35,7 @@ class Trainer(Loop):
         batches: Batches,
         out: str | Path,
         *,
-        validation: Sequence[Any] = (),
+        validation: Iterable[Any] = (),
         resume: bool = False,
         watch: Callable[[Any], None] | None = None,
         task: Task | None = None,
@@ -46,6 +46,7 @@ class Trainer(Loop):
         """
         out, first = Path(out).expanduser(), self.ranks.rank == 0
         self._task, self._talk = task or Task(), first and not watch
+        validation = validation if isinstance(validation, Sequence) else list(validation)
         self._open(out, resume)
         try:
             with deferred_interrupt() as stop, console(self._talk, self._task.describe) as shown:
@@ -88,6 +89,7 @@ class Trainer(Loop):
             remove_drafts(out)
             if not checkpoint.tensors:
                 checkpoint.save(self, self._task.files)
+        checkpoint.tensors = {}  # the model and the optimisers have copies now
         if self.progress >= 1:
             self._say(
                 f"the run is complete already, at step {self.step} and "

@@ -35,7 +35,7 @@ def fingerprint(pairs: Iterable[Pair]) -> str:
     """Give a short text that changes if the pairs do."""
     total = hashlib.sha256()
     for number, (source, target) in enumerate(pairs):
-        total.update(("\n" * bool(number) + f"{source}\t{target}").encode())
+        total.update(("\n" * bool(number) + f"{source}\t{target}").encode(errors="replace"))
     return total.hexdigest()[:16]
 
 

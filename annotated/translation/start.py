@@ -27,6 +27,8 @@ def settle(
         raise ValueError(
             f"the run in {earlier.path.parent} trains a language model: give it --text"
         )
+    if earlier.tensors and "vocab_size" not in earlier.settings:
+        raise ValueError(f"the run in {earlier.path.parent} trains no translator")
     usual = start.config if start else LAPTOP
     return beginning.settle(config, recipe, earlier, usual, started=start is not None)
 

@@ -80,6 +80,8 @@ def train_translator(
         tokenizer = ranks.from_first(
             choose_tokenizer(training, config, earlier, start) if first else None
         )
+        if first:
+            del earlier  # four times the model's size, which `fit` reads for itself
         sized = replace(config, vocab_size=len(tokenizer))
         network = new_model(model or Transformer, sized, recipe, folder.fewest_parameters(sized))
         translator = Translator(network.to(ranks.device), tokenizer)

@@ -78,7 +78,8 @@ class Translator:
         if not isinstance(self.config, Config):
             raise ValueError("set translator.config to the Config from which the model was made")
         saved = storage.Saved(self.model, self.tokenizer, self.length_penalty, self.config)
-        storage.save_folder(storage.free_folder(folder, overwrite), saved)
+        with storage.free_folder(folder, overwrite) as path:
+            storage.save_folder(path, saved)
 
     @property
     def device(self) -> torch.device:
@@ -186,7 +187,8 @@ class Translator:
 
     def _variant(self, parts: dict[str, Any] | None, off: tuple[Head, ...]) -> "Translator":
         other = copy.copy(self)
-        model = with_parts(self._original, **parts) if parts else self._original
+        other._original = self._original if self._parts or self._off else self.model
+        model = with_parts(other._original, **parts) if parts else other._original
         other.model, other._parts, other._off = without_heads(model, off), parts, off
         return other
 

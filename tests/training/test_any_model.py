@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 from annotated import Config
 from annotated.imported import GPT2
-from annotated.training import Recipe, Trainer
+from annotated.training import Recipe, Trainer, train_translator
 from annotated.training.muon import hidden_matrices
 from tests.tiny import tiny_model
 
@@ -128,3 +128,22 @@ def test_the_clock_starts_with_the_first_update(monkeypatch):
     trainer = Trainer(network(), Recipe(minutes=1), loss=squares)
     next(trainer.run(slow))
     assert trainer.seconds == 0
+
+
+def test_a_data_loader_validates_as_a_list_does(tmp_path):
+    trainer, seen = Trainer(network(), RECIPE, loss=squares), []
+    trainer.fit(points, tmp_path, validation=DataLoader(POINTS, 16), watch=seen.append)
+    assert sum(now.validation is not None for now in seen) == 3
+    assert trainer.validate(DataLoader(POINTS, 16)) == pytest.approx(trainer.validate([POINTS[:]]))
+
+
+def test_its_run_is_not_resumed_as_a_translators(tmp_path):
+    fit(tmp_path)
+    with pytest.raises(ValueError, match="trains no translator"):
+        train_translator([("a", "b"), ("c", "d")], tmp_path, resume=True)
+
+
+@pytest.mark.parametrize("name, value", [("minutes", None), ("seed", 2**64)])
+def test_a_recipe_that_would_fail_later_is_refused_by_name(name, value):
+    with pytest.raises(ValueError, match=name):
+        Recipe(**{name: value})

@@ -202,3 +202,39 @@ def test_a_refused_run_does_not_block_its_folder(tmp_path, capsys):
     train(tmp_path)
     train(tmp_path, resume=True)
     assert "complete already, at step 9" in capsys.readouterr().err
+
+
+def test_resuming_never_writes_over_weights_that_were_saved_since(tmp_path):
+    translator = train(tmp_path)
+    translator.length_penalty = 0.5
+    translator.save(tmp_path, overwrite=True)
+    assert train(tmp_path, resume=True).length_penalty == 0.5  # the same weights: it goes on
+    run = (tmp_path / CHECKPOINT).read_bytes()
+    next(translator.model.parameters()).mul_(2)
+    translator.save(tmp_path, overwrite=True)
+    with pytest.raises(FileExistsError, match="start from it"):
+        train(tmp_path, resume=True)
+    assert_close(weights(tmp_path), translator.model.state_dict())
+    assert (tmp_path / "checkpoint_replaced.safetensors").read_bytes() == run
+
+
+def test_a_save_that_fails_leaves_the_old_model(tmp_path, monkeypatch, translator):
+    before = train(tmp_path).model.state_dict()
+
+    def little_room(file):
+        if os.fstat(file).st_size > 2_000_000:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", little_room)
+    with pytest.raises(OSError, match="No space"):
+        translator.save(tmp_path, overwrite=True)
+    unloadable = translator.without_heads([])
+    unloadable.length_penalty = 12
+    with pytest.raises(ValueError, match="from 0 to 10"):
+        unloadable.save(tmp_path, overwrite=True)
+    assert_close(weights(tmp_path), before)
+    assert (tmp_path / CHECKPOINT).exists()
+
+
+def test_half_an_emoji_does_not_stop_a_run(tmp_path):
+    assert train(tmp_path, [*PAIRS, ("Ein Hund \ud83d", "A dog")]).fits("Ein Hund")

@@ -251,3 +251,11 @@ def test_inspect_takes_its_translation_by_position(translator):
 def test_a_script_without_spaces_is_scored_by_its_own_tokeniser(text, cut):
     value, signature = score([text], [text])["BLEU"]
     assert value == pytest.approx(100) and f"tok:{cut}|" in signature
+
+
+def test_a_copy_is_made_from_the_model_that_was_assigned():
+    translator, pairs = Translator.load("de-en"), captions()[:3]
+    before = translator.loss(pairs)
+    translator.model = Translator.load("en-de").model
+    for copy in (translator.without_heads([]), translator.with_parts(attention=attention)):
+        assert copy.loss(pairs) == pytest.approx(translator.loss(pairs), rel=1e-4) != before
