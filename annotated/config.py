@@ -31,7 +31,8 @@ class Config:
         for field in fields(self)[: len(fields(Config))]:  # a subclass checks those that it adds
             name, value, choices = field.name, getattr(self, field.name), get_args(field.type)
             if choices and value not in choices:
-                raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+                allowed = "one of " * (len(choices) > 1) + ", ".join(map(str, choices))
+                raise ValueError(f"{name} must be {allowed}, not {value!r}")
             if field.type is int and not (isinstance(value, Integral) and int(value) >= 1):
                 raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}")
             if field.type is float and not (isinstance(value, Real) and 0 <= float(value) < 1):

@@ -114,7 +114,8 @@ def _from_text(lines: deque[str], path: Path, verbatim: bool) -> Iterator[Row]:
     quote = '"' if sign in ",;" or _is_quoted(lines, sign, verbatim) else None
     if quote and not verbatim:  # csv allows no space after a closing quotation mark
         texts = (re.sub(f'" +(?=[{sign}\n])', '"', text) for text in texts)
-    reader = csv.reader(texts, delimiter=sign, quotechar=quote, skipinitialspace=True, strict=True)
+    skip = not (verbatim and sign == "\t")  # a space after a comma is only spacing
+    reader = csv.reader(texts, delimiter=sign, quotechar=quote, skipinitialspace=skip, strict=True)
     line = len(settings) + 1
     try:
         for cells in reader:

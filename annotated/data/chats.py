@@ -160,7 +160,10 @@ def _is_header(cells: list[str]) -> bool:
 
 
 def _by_name(record: Mapping[Any, Any]) -> dict[str, Any]:
-    return {_name(str(key)): value for key, value in record.items()}
+    fields: dict[str, Any] = {}
+    for key in sorted(record, key=lambda key: len(str(key))):  # "answer" goes before "answers"
+        fields[str(key) if (name := _name(str(key))) in fields else name] = record[key]
+    return fields
 
 
 def _name(cell: str) -> str:

@@ -1,18 +1,14 @@
 """Find a published model's files, in a folder or on the Hugging Face hub."""
 
 import hashlib
-import importlib
 import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from types import ModuleType
-from typing import TYPE_CHECKING
+
+from tokenizers import Tokenizer
 
 from annotated.data.downloads import data_root
-
-if TYPE_CHECKING:
-    from tokenizers import Tokenizer
 
 SETTINGS, WEIGHTS, TOKENIZER = "config.json", "model.safetensors", "tokenizer.json"
 SHARDS = f"{WEIGHTS}.index.json"  # says which of several files holds each weight
@@ -28,7 +24,6 @@ class Unavailable(OSError):
 
 def fetch(source: str | Path, *more: str, tokenizer: bool = True) -> Path:
     """Give a folder with the model, its tokenizer and `more` files, downloading if need be."""
-    _optional("tokenizers")
     folder = locate(source, SETTINGS, *[TOKENIZER] * tokenizer, *more)
     for weights in weight_files(source):
         # The hub's client links each to a file named by its SHA-256, but does not check it.
@@ -64,12 +59,11 @@ def weight_files(source: str | Path) -> list[Path]:
     return [locate(source, name) / name for name in names]
 
 
-def load_tokenizer(source: str | Path) -> "Tokenizer":
+def load_tokenizer(source: str | Path) -> Tokenizer:
     """Load a published model's tokenizer, by its name on the hub or from a folder."""
-    tokenizers = _optional("tokenizers")
     path = locate(source, TOKENIZER) / TOKENIZER
     try:
-        tokenizer = tokenizers.Tokenizer.from_file(str(path))
+        tokenizer = Tokenizer.from_file(str(path))
     except Exception as error:  # the library raises nothing more specific
         raise ValueError(f"{path} is damaged ({error}): get a fresh copy") from error
     tokenizer.no_padding()  # the file keeps whatever its last user had switched on
@@ -77,12 +71,14 @@ def load_tokenizer(source: str | Path) -> "Tokenizer":
     return tokenizer
 
 
-def pieces(tokenizer: "Tokenizer", ids: Iterable[int]) -> list[str]:
+def pieces(tokenizer: Tokenizer, ids: Iterable[int]) -> list[str]:
     """Spell each token as the course does, with a visible mark for a space or a new line."""
     texts = []
     for token in map(int, ids):
         text, spelled = tokenizer.decode([token], False), tokenizer.id_to_token(token) or ""
-        if "\ufffd" in text and set(spelled) <= _BYTES.keys():  # a part of a character
+        if spelled.startswith("▁") or re.fullmatch("<0x[89A-F].>", spelled):  # Llama 2's style
+            text = spelled
+        elif "\ufffd" in text and set(spelled) <= _BYTES.keys():  # a part of a character
             text = "".join(f"<0x{_BYTES[letter]:02X}>" for letter in spelled).replace("<0x20>", " ")
         texts.append(text.replace(" ", "▁").replace("\n", "↵"))
     return texts
@@ -106,11 +102,19 @@ def _download(name: str, files: tuple[str, ...]) -> Path:
     carried = data_root() / "models" / name  # where `annotated fetch FOLDER` puts it
     if all((carried / file).is_file() for file in files):
         return carried
-    hub = _optional("huggingface_hub")
+    try:
+        import huggingface_hub as hub
+    except ImportError as error:
+        raise Unavailable(
+            "published models need the package huggingface_hub, from the extra 'hub'. "
+            'In the course\'s checkout, run: pip install ".[hub]"'
+        ) from error
     # A copy on this machine is used without asking for a newer one, so it never waits on a network.
     held = [hub.try_to_load_from_cache(name, file) for file in files]
     if all(isinstance(path, str) for path in held):
-        return Path(held[0]).parent
+        return Path(str(held[0])).parent
+    if not all(isinstance(path, str | None) for path in held):  # the hub has said so before
+        raise Unavailable(f"{name} lacks {' or '.join(files)}")
     try:
         paths = [Path(hub.hf_hub_download(name, file)) for file in files]
     except Exception as error:  # the client's HTTP library has errors of its own
@@ -120,13 +124,3 @@ def _download(name: str, files: tuple[str, ...]) -> Path:
             f"or give a folder that holds its {', '.join(files)}"
         ) from error
     return paths[0].parent
-
-
-def _optional(package: str) -> ModuleType:
-    try:
-        return importlib.import_module(package)
-    except ImportError as error:
-        raise Unavailable(
-            f"published models need the package {package}, from the extra 'hub'. "
-            'In the course\'s checkout, run: pip install ".[hub]"'
-        ) from error

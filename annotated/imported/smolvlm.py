@@ -11,7 +11,7 @@ from annotated.imported.llama import Llama, build_llama, read_llama_config
 from annotated.imported.vit import SIZES, ViTConfig, patches
 from annotated.imported.weights import build, read_settings, read_weights
 from annotated.model import Encoder
-from annotated.rewire import twin
+from annotated.rewire import set_part, twin
 
 FIXED = {"model_type": "idefics3", "tie_word_embeddings": False}
 FIXED_FOR_VISION = {"hidden_act": "gelu_pytorch_tanh", "num_channels": 3}
@@ -67,7 +67,7 @@ class SmolVLM(nn.Module):
         if places.sum() != len(rows):
             raise ValueError(f"{len(rows)} image tokens, but the text has {places.sum()} places")
         llama, table = twin(self.language), self.language.table.weight
-        llama.table = nn.Embedding.from_pretrained(torch.cat([table, rows]))
+        set_part(llama.table, "weight", torch.cat([table, rows]))  # gradients pass to both
         new_ids = len(table) + torch.arange(len(rows), device=tokens.device)
         return llama, tokens.masked_scatter(places, new_ids)
 

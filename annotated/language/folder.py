@@ -113,7 +113,10 @@ def load_folder(name: str | Path, make: storage.Make | None = None) -> Saved:
     model = LOADERS[settings["model_type"]](source, *([make] if make else []))
     ends = settings.get("eos_token_id")
     ends = [] if ends is None else ends if isinstance(ends, list) else [ends]
-    tokenizer = TextTokenizer((folder / TOKENIZER).read_bytes(), settings.get("bos_token_id"), ends)
+    # A small model's settings often keep these ids from the large one's vocabulary.
+    start, known = settings.get("bos_token_id"), range(model.config.vocab_size)
+    start, ends = start if start in known else None, [end for end in ends if end in known]
+    tokenizer = TextTokenizer((folder / TOKENIZER).read_bytes(), start, ends)
     _check_fit(tokenizer, model.config)
     lasting = source.absolute() if isinstance(source, Path) else source  # whatever the directory
     find_template = functools.partial(read_template, lasting)

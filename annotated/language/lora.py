@@ -35,6 +35,8 @@ def add_lora(model: Module, rank: int, chosen: Callable[[str], bool] = lambda na
     most = max(min(linear.weight.shape) for linear in linears.values())
     if type(rank) is not int or not 1 <= rank <= most:
         raise ValueError(f"LoRA's rank must be a whole number from 1 to {most}, not {rank!r}")
+    if not any(map(chosen, linears)):
+        raise ValueError(f"no layer was chosen: their names are such as {next(iter(linears))}")
     tuned = twin(model.requires_grad_(False))
     for name in filter(chosen, linears):
         tuned.set_submodule(name, LoRA(linears[name], rank).to(linears[name].weight))

@@ -79,8 +79,16 @@ class TextTokenizer:
 
     def decode_as_they_come(self, before: Sequence[int], ids: Iterable[int]) -> Iterator[str]:
         """Give the text that each id adds. A character that takes several waits for the last."""
-        stream = decoders.DecodeStream(list(before), skip_special_tokens=False)
-        return filter(None, (stream.step(self.library, token) for token in ids))
+        word = self.encode("a")  # stands for any text, after which a token keeps its space
+        stream = decoders.DecodeStream(word if before else [], skip_special_tokens=False)
+        for token in ids:
+            try:
+                text = stream.step(self.library, token)
+            except Exception:  # bytes that spell no character; the library has no type for this
+                stream = decoders.DecodeStream(word, skip_special_tokens=False)
+                text = "\ufffd" + (stream.step(self.library, token) or "")
+            if text:
+                yield text
 
     def pieces(self, ids: Iterable[int]) -> list[str]:
         """Spell each token, with a visible mark for a space or a new line."""

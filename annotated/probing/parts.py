@@ -8,10 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from annotated.attention import Attend
+from annotated.attention import Attend, attention
 from annotated.config import Config
 from annotated.masks import check_mask
 from annotated.model import Decoder, Encoder, Transformer, choose_attention
+from annotated.modern import LlamaConfig, SharedKeys
 from annotated.positions import Rotary
 from annotated.probing.heads import blocks_by_kind
 from annotated.probing.weights import load_weights, weights_of
@@ -44,11 +45,9 @@ def with_parts(
     if attention:
         if config.positions == "bias":
             raise ValueError("a model with ALiBi has an attention function of its own")
-        blocks_by_kind(model)  # which refuses a block with no place for the function
-        choose_attention(model, config, _checked(attention))
+        _attend_with(model, config, _checked(attention))
     elif config.positions in ("bias", "rotary") and (multi_head or encoder_layer or decoder_layer):
-        blocks_by_kind(model)
-        choose_attention(model, config)
+        _attend_with(model, config)
     tables = {
         "causal_mask": causal_mask and checked_causal_mask(causal_mask),
         "positions": positions,
@@ -74,6 +73,14 @@ def checked_causal_mask(causal_mask: Callable[[int], Tensor]) -> Callable[[int],
         return mask
 
     return checked
+
+
+def _attend_with(model: nn.Module, config: Config, base: Attend = attention) -> None:
+    blocks_by_kind(model)  # which refuses a block with no place for the function
+    choose_attention(model, config, base)
+    if isinstance(config, LlamaConfig):
+        for _, block in attention_blocks(model):
+            set_part(block, "attend", SharedKeys(Rotary(base, config.rope_base)))
 
 
 def _holders(model: nn.Module, name: str, kind: type = nn.Module) -> list[Any]:

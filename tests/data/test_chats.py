@@ -120,3 +120,17 @@ def test_json_keeps_its_spelling_and_a_system_message_beside_the_messages(tmp_pa
     first = lines([{"system": "s", "messages": WANTED[2]}])
     (tmp_path / "a.jsonl").write_text(first + '{"prompt": 3.50, "answer": true}')
     assert contents(tmp_path / "a.jsonl") == [["s", "007", "1.50"], ["3.50", "true"]]
+
+
+def test_indentation_after_a_tab_or_inside_quotation_marks_is_kept(tmp_path):
+    (tmp_path / "a.tsv").write_text("prompt\tanswer\ndef f():\t    return 1\n")
+    (tmp_path / "a.csv").write_text('prompt, answer\ndef f():, "    return 1"\n')
+    for name in ("a.tsv", "a.csv"):
+        assert contents(tmp_path / name) == [["def f():", "    return 1"]]
+
+
+@pytest.mark.parametrize("fields", ['"answer": "a", "answers": 3', '"answers": 3, "answer": "a"'])
+def test_a_plural_beside_the_answer_does_not_replace_it(tmp_path, capsys, fields):
+    (tmp_path / "a.jsonl").write_text(f'{{"prompt": "q", {fields}}}')
+    assert contents(tmp_path / "a.jsonl") == [["q", "a"]]
+    assert "left out 'answers'" in capsys.readouterr().err

@@ -9,6 +9,7 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 from torch.testing import assert_close
 
+from annotated.attention import attention
 from annotated.cache import CachedStack
 from annotated.decoding import greedy_search
 from annotated.fast import fast_twin
@@ -22,6 +23,7 @@ from annotated.imported import (
     without_heads,
 )
 from annotated.modern import LlamaConfig, RMSNorm
+from annotated.probing import with_parts
 from tests.imported.tiny import SMOLLM2, VOCAB_SIZE, shaken
 
 SMALL = LlamaConfig(VOCAB_SIZE, 24, 6, 32, 2, key_heads=2, dropout=0.0, rope_base=50.0)
@@ -184,3 +186,9 @@ def test_the_cache_holds_each_shared_key_once_and_a_head_can_be_ablated():
 def test_a_config_that_llama_cannot_honour_is_refused(wrong):
     with pytest.raises(ValueError, match=next(iter(wrong))):
         LlamaConfig(VOCAB_SIZE, 24, 6, **wrong)
+
+
+def test_a_readers_attention_and_layer_keep_the_shared_keys_and_the_base_of_rope():
+    model, tokens = shaken(Llama(SMALL)), torch.arange(9)[None]
+    for part in ({"attention": attention}, {"encoder_layer": lambda c: Llama(c).stack.layers[0]}):
+        assert_close(with_parts(model, **part)(tokens), model(tokens))

@@ -165,8 +165,7 @@ def test_a_loaded_model_trains_and_saves_and_leaves_its_file_alone(edited):
 
 
 def test_a_folder_needs_no_extra_for_the_model_alone(tiny_folders, monkeypatch):
-    for package in ("huggingface_hub", "tokenizers"):
-        monkeypatch.setitem(sys.modules, package, None)
+    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     assert load_gpt2(str(tiny_folders / "gpt2"))(TOKENS).shape == (1, 4, 256)
     for call in (load_gpt2, load_tokenizer, fetch):
         with pytest.raises(Unavailable, match=r"\.\[hub\]"):
@@ -213,3 +212,13 @@ def test_a_bert_with_no_head_reads_and_fails_only_where_one_is_needed(tiny_folde
         ours(TOKENS)
     with pytest.raises(ValueError, match=r"without the head cls\.seq_relationship"):
         ours.judge_pair(ours.read(TOKENS)[:, 0])
+
+
+def test_a_file_that_is_known_to_be_absent_is_not_asked_for_again(monkeypatch):
+    asked = []
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *key: asked.append(key))
+    absent = huggingface_hub._CACHED_NO_EXIST
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *key: absent)
+    with pytest.raises(Unavailable, match=r"lacks tokenizer\.json"):
+        load_tokenizer("someone/model")
+    assert not asked

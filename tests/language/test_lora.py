@@ -154,3 +154,17 @@ def test_nothing_is_written_that_would_not_open(adapter, chat_folder, tmp_path):
         adapted(chat_folder).save_adapter(gpt2, gpt2, overwrite=True)
     with pytest.raises(ValueError, match="LoRA already"):
         add_lora(adapted(chat_folder).model, 2)
+
+
+def test_a_choice_of_no_layer_is_refused(chat_folder):
+    with pytest.raises(ValueError, match=r"such as stack\.layers\.0"):
+        adapted(chat_folder, lambda name: "q_proj" in name)
+
+
+def test_an_adapter_is_saved_even_if_the_chat_template_cannot_be_had(chat_folder, tmp_path):
+    def offline():
+        raise Unavailable
+
+    lm = adapted(chat_folder)
+    LanguageModel(lm.model, lm.tokenizer, find_template=offline).save_adapter(tmp_path, chat_folder)
+    assert_close(LanguageModel.load(tmp_path, "cpu").model(TOKENS), lm.model(TOKENS), **CLOSE)

@@ -4,6 +4,7 @@ import itertools
 import json
 import math
 import shutil
+from dataclasses import replace
 
 import pytest
 import tokenizers
@@ -155,3 +156,9 @@ def test_each_kind_of_model_points_to_its_own_command(trained):
         LanguageModel.load("de-en")
     with pytest.raises(ValueError, match="annotated generate"):
         Translator.load(trained)
+
+
+def test_another_model_brings_its_own_sizes(lm, tmp_path):
+    smaller = replace(lm.config, encoder_layers=1, max_length=8)
+    lm.with_model(Llama(smaller)).save(tmp_path)
+    assert LanguageModel.load(tmp_path).config == smaller

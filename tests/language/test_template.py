@@ -173,3 +173,17 @@ def test_a_chat_that_cannot_be_answered(chat_folder, chat, says):
 def test_a_model_that_has_chatted_can_be_sent_to_another_process(chat_folder):
     lm = LanguageModel.load(chat_folder, "cpu")
     assert lm.chat("Hi", 5) == pickle.loads(pickle.dumps(lm)).chat("Hi", 5)
+
+
+def test_a_template_with_no_marker_after_the_answer_can_chat(tmp_path):
+    template = "{% for m in messages %}# {{ m.role }}: {{ m.content }} {% endfor %}# assistant:"
+    lm = LanguageModel.load(write_model(tmp_path, template=template), "cpu")
+    assert lm.chat("Hi", 5) == lm.generate("# user: Hi # assistant:", 5, temperature=0) != ""
+
+
+def test_marker_ids_that_are_left_over_from_a_larger_vocabulary_are_ignored(tmp_path):
+    path = write_model(tmp_path, "gpt2") / "config.json"
+    left_over = {"bos_token_id": 50256, "eos_token_id": 50256}
+    path.write_text(json.dumps(json.loads(path.read_text()) | left_over))
+    lm = LanguageModel.load(tmp_path, "cpu")
+    assert lm.tokenizer.ends == [] and lm.nats_per_character("a text") > 0

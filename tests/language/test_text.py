@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from annotated.data import read_text
 from annotated.data.text import Text
@@ -95,3 +96,20 @@ def test_an_epoch_repeats_no_token_and_the_next_cuts_elsewhere():
 def test_shakespeare_has_the_usual_split(tiny_shakespeare):
     sizes = [len(tiny_shakespeare(split)) for split in ("train", "test")]
     assert sizes == [1_003_854, 111_540]
+
+
+def test_a_prompt_that_ends_in_a_broken_character_is_not_repeated():
+    before, after = TOKENIZER.encode("caf\ufffd"), TOKENIZER.encode(" é 犬")
+    assert "".join(TOKENIZER.decode_as_they_come(before, after)) == " é 犬"
+
+
+def test_a_tokenizer_of_llama_2s_kind_keeps_its_spaces_and_survives_stray_bytes():
+    vocabulary = {f"<0x{byte:02X}>": byte for byte in range(256)} | {"▁": 256, "a": 257, "▁a": 258}
+    library = Tokenizer(models.BPE(vocabulary, [("▁", "a")], byte_fallback=True))
+    library.pre_tokenizer = pre_tokenizers.Metaspace()
+    steps = decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()
+    library.decoder = decoders.Sequence([*steps, decoders.Strip(" ", 1, 0)])
+    tokenizer = TextTokenizer(library.to_str().encode())
+    assert tokenizer.pieces(tokenizer.encode("a é\n")) == ["▁a", "▁", "<0xC3>", "<0xA9>", "↵"]
+    written = tokenizer.decode_as_they_come([258], [258, 10, 0xF0, 0x9F, 258])
+    assert "".join(written) == " a\n\ufffd a"

@@ -120,6 +120,7 @@ def test_a_small_text_trains_with_a_word_on_overfitting(command, tmp_path):
         ("train --text other.txt --out {trained} --resume", "other text"),
         ("train --pairs text.txt --out {trained} --resume", "--text"),
         ("evaluate --text empty.txt --model {trained}", "no text"),
+        ("evaluate --text text.txt --beam 2", "--beam is for a translator"),
         ("generate A --model ./absent", "neither a folder"),
         ("generate A --model {trained} --temperature -1", "temperature"),
     ],

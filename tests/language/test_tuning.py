@@ -138,3 +138,15 @@ def test_two_ranks_give_what_one_gives_with_two_batches(train, tmp_path):
     assert train("--lora 2 --steps 4 --optimizer adam --accumulate 2") == 0
     one, two = (load_file(tmp_path / name / WEIGHTS) for name in ("out", "two"))
     assert_close(one, two, atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.slow
+def test_an_adapter_on_gpt2s_joined_matrices_is_told_to_leave_out_lora(train, tmp_path, capsys):
+    import peft
+    import transformers as hf
+
+    model = hf.AutoModelForCausalLM.from_pretrained(write_model(tmp_path / "base", "gpt2"))
+    settings = peft.LoraConfig(r=2, fan_in_fan_out=True)
+    peft.get_peft_model(model, settings).save_pretrained(tmp_path / "theirs")
+    assert train("--lora 2 --steps 1", start=tmp_path / "theirs") == 1
+    assert "leave out --lora" in capsys.readouterr().err
