@@ -47,7 +47,8 @@ def _unfamiliar(sentence: str, tokenizer: Tokenizer) -> str:
         "learned from picture captions alone."
     )
     words = dict.fromkeys(re.findall(r"\w+|[^\w\s]", sentence))
-    broken = [word for word in words if word not in ".,!?" and len(tokenizer.encode(word)) > 1]
+    # On its own, a mark of punctuation is a space and itself.
+    broken = [word for word in words if len(tokenizer.encode(word)) > (1 if word.isalnum() else 2)]
     if broken:
         text += f" These words were too rare to get their own token: {', '.join(broken[:6])}."
     return text

@@ -55,7 +55,7 @@ class LiveLoss(Live):
 
     def add(self, name: str, loss: float) -> None:
         """Put the next step's loss on the curve of this name."""
-        self.losses.setdefault(name, []).append(float(loss))
+        self.losses.setdefault(str(name), []).append(float(loss))
         self._refresh_now_and_then()
 
     def _draw(self, window: int) -> Scene:
@@ -203,7 +203,8 @@ def _loss_chart(
     chart = Chart("Loss", (PAGE_WIDTH, height), ("step", (0, last)), (f"loss per {per}", (0, top)))
     drawn = {}
     for name, (steps, losses) in curves.items():
-        ends = sorted({*range(1, len(losses), int(last // POINTS) + 1), len(losses)})
+        spike = losses.index(max(losses)) + 1  # a long curve is thinned, but not of this
+        ends = sorted({*range(1, len(losses), int(last // POINTS) + 1), spike, len(losses)})
         means = [_mean(losses[max(end - window, 0) : end]) for end in ends]
         drawn[name] = [steps[end - 1] for end in ends], means
     chart.curves(drawn)

@@ -142,7 +142,8 @@ def _alignment(words: list[Word], word: int, offset: float) -> Panel:
     """Draw a row of weights for each word on the chosen word's page."""
     first = word - word % ROWS
     page = words[first : first + ROWS]
-    begin, end = max(page[0].start - 25, 0), min(page[-1].end + 25, len(page[0].weights))
+    times = [time for each in page for time in (each.start, each.end)]  # perhaps out of order
+    begin, end = max(min(times) - 25, 0), min(max(times) + 25, len(page[0].weights))
     labels = [each.text[:16] for each in page]
     title = "Cross-attention" + (". The slider reaches the other words" if words[ROWS:] else "")
     seconds = "key: seconds of sound", (offset + begin / 50, offset + end / 50)

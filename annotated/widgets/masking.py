@@ -173,15 +173,18 @@ def _table(
     panel.image(box, rgba)
     queries = [f'{title}: query "{word}"' for word in words]
     panel.cells(box, values, (queries, [f'key "{word}"' for word in words]))
-    for along in np.linspace(0, side, len(words) + 1):
-        panel.line([(x, y + along), (x + side, y + along)], GREY, 0.5)
-        panel.line([(x + along, y), (x + along, y + side)], GREY, 0.5)
+    # One line that turns at the border, to spare the browser hundreds of elements at each move.
+    stops = enumerate(np.linspace(0, side, len(words) + 1).tolist())
+    zigzag = [(along, end) for n, along in stops for end in (0, side)[:: (-1) ** n]]
+    path = [*zigzag, (side, 0), *((b, a) for a, b in zigzag)]
+    panel.line([(x + a, y + b) for a, b in path], GREY, 0.5)
 
 
 def _verdict(weights: Tensor, real: int, sentence: int) -> Note:
     """Say how much of the real tokens' weight goes where a decoder's must not."""
     if not real:
-        return Note(f"Sentence {sentence} is all padding. A row with no allowed key sums to 0.")
+        empty = "" if weights.any() else " A row with no allowed key sums to 0."
+        return Note(f"Sentence {sentence} is all padding.{empty}")
     pads = float(weights[:real, real:].sum()) / real
     later = float(weights[:real, :real].triu(1).sum()) / real
     text = (

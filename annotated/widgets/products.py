@@ -46,6 +46,10 @@ def query_times_key(
             f"{total / math.sqrt(d_k):.2f}, and the softmax gives it a weight of "
             f"{weights[row, column]:.2f}."
         )
+        if kind == "decoder" and column > row and not weights[row, column]:
+            summary += " That is because the causal mask hides this later key."
+        elif kind != "cross" and getattr(translator.config, "positions", "") in ("rotary", "bias"):
+            summary += " Before the softmax, this model changes each score by the tokens' distance."
         ring = (0, slice(row, row + 1), slice(column, column + 1))
         picks = [{"query": ROW, "key": COLUMN}]
         table = heat_maps(

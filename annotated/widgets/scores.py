@@ -39,7 +39,7 @@ def query_plane(
         raise ValueError(
             "give one name for each key, and two numbers for each key, value and query"
         )
-    reach = max(4.0, math.ceil(float(keys.abs().max())) + 1.0)
+    reach = max(4.0, math.ceil(float(keys.abs().max())) + 1.0, float(query.abs().max().ceil()))
 
     def draw(x: float, y: float) -> Scene:
         asked = torch.tensor([[x, y]])

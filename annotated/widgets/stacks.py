@@ -61,6 +61,7 @@ def stack_explorer(
     ):
         if value not in choices:
             raise ValueError(f"{name} must be one of {list(choices)}, not {value!r}")
+    tokenizer = getattr(tokenizer, "library", tokenizer)  # a LanguageModel's wraps one
     is_bert = hasattr(model, "segments")  # a reader's own class is no instance of ours
     most = min(MOST_TOKENS, model.config.max_length)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from annotated.cache import CachedNextToken
+from annotated.cache import CachedNextToken, PlainNextToken
 from annotated.data import Batch, Tokenizer
 from annotated.decoding import NextToken, greedy_search
 from annotated.model import Transformer
@@ -53,6 +53,8 @@ def step_through(
     next_token: MakeNextToken = CachedNextToken,
 ) -> Widget:
     """See each step's candidates and its cross-attention. Pick a candidate to force it."""
+    if next_token is CachedNextToken and translator._parts:  # a cache could hide their effect
+        next_token = PlainNextToken
     write = functools.lru_cache(maxsize=16)(functools.partial(_write, translator, next_token))
     tokenizer = translator.tokenizer
 

@@ -8,7 +8,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from annotated.cache import CachedNextToken
+from annotated.cache import CachedNextToken, PlainNextToken
 from annotated.data import Tokenizer
 from annotated.decoding import Hypothesis, NextToken, beam_search, length_penalty
 from annotated.tokens import END, START
@@ -76,7 +76,8 @@ def search_tree(
     @functools.lru_cache(maxsize=64)
     def tree_of(sentence: str, beam: int, alpha: float) -> Tree:
         source = torch.tensor([[*translator.encode(sentence), END]], device=translator.device)
-        next_token = CachedNextToken(translator.model, source)
+        make = PlainNextToken if translator._parts else CachedNextToken  # as in `translate`
+        next_token = make(translator.model, source)
         limit = length_limit(translator, sentence)
         return grow(next_token, source.new_tensor([[START]]), limit, beam, alpha)
 

@@ -139,3 +139,16 @@ def test_after_a_refused_value_the_picture_belongs_to_the_controls():
     with pytest.raises(TraitError):
         widget.set(layer=2, view="none such")
     assert tables(widget)[0] == pytest.approx(given[2, 0].numpy(), abs=0.01)
+
+
+def labels_of(tokens):
+    (panel,) = attention_map(torch.eye(len(tokens)), tokens).scene
+    return [mark for mark in panel.marks if mark.get("text") in tokens]
+
+
+def test_a_text_that_ends_in_a_number_keeps_its_labels():
+    assert len(labels_of([*(f"w{n}" for n in range(23)), "9"])) == 48
+
+
+def test_chinese_tokens_are_turned_so_that_they_do_not_overlap():
+    assert [mark["angle"] for mark in labels_of(["图书馆", "计算机", "大学生"])].count(90) == 3

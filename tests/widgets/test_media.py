@@ -84,3 +84,10 @@ def test_a_word_plays_the_stretch_that_the_path_gave_it():
         (player,) = (item for item in widget.scene if isinstance(item, Player) and item.answers)
         clip, _ = soundfile.read(io.BytesIO(base64.b64decode(player.sound.split(",")[1])))
         assert stretch in player.text and len(clip) == 1600 and (clip.std() > 0.2) == loud
+
+
+def test_a_readers_alignment_may_go_backwards():
+    def backwards(weights):
+        return range(140, 140 - 6 * len(weights), -6)
+
+    assert_sound(widgets.word_times(tiny_transcriber(), {"x": torch.zeros(3 * RATE)}, backwards))

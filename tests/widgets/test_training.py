@@ -119,3 +119,12 @@ def test_training_time_warns_of_a_length_that_was_never_trained():
     assert "trained on 3 to 8 digits, and never on 2" in notes(widget)
     widget.set(digits="123")
     assert "trained on" not in notes(widget)
+
+
+def test_a_long_curve_keeps_its_spike_and_may_be_named_by_a_number():
+    chart = widgets.live_loss(600)
+    for step in range(600):
+        chart.add(0.001, 9.0 if step == 101 else 1.0)
+    chart.refresh()
+    lines = [mark.get("points", []) for mark in chart.scene[1].marks]
+    assert len({y for _, y in max(lines, key=len)}) == 2 and "(0.001)" in notes(chart)

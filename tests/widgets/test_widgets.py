@@ -7,7 +7,7 @@ import pytest
 import torch
 from matplotlib.image import imread
 
-from annotated import Translator, widgets
+from annotated import LanguageModel, Translator, widgets
 from annotated.attention import attention
 from annotated.loss import smoothed_targets
 from annotated.masks import causal_mask, padding_mask
@@ -351,3 +351,41 @@ def test_a_saved_picture_keeps_clear_of_its_edges_and_has_no_grey_text(translato
     assert picture.min() == 1
     marks = [mark for item in scene if isinstance(item, Panel) for mark in item.marks]
     assert not any(mark["kind"] == "text" and mark["colour"] == GREY for mark in marks)
+
+
+def test_the_close_up_says_when_the_mask_and_not_the_score_sets_a_weight(translator):
+    widget = widgets.query_times_key(translator, "Ein Hund rennt.", kind="decoder", key=1)
+    assert "causal mask hides" in notes(widget)
+    widget.set(query=1)
+    assert "causal mask" not in notes(widget)
+
+
+def test_decoding_is_drawn_with_a_readers_mask(translator):
+    blind = translator.with_parts(causal_mask=lambda n: torch.ones(n, n, dtype=torch.bool))
+    sentence = "Eine Frau liest im Park eine Zeitung."
+    (written,) = blind.translate([sentence], beam=1)
+    assert [written] != translator.translate([sentence], beam=1)
+    assert written in notes(widgets.step_through(blind, sentence))
+    assert written in notes(widgets.search_tree(blind, sentence, beam=1))
+
+
+def test_set_reaches_a_value_that_another_control_makes_room_for():
+    widget = widgets.mask_triangles(padding_mask, causal_mask)
+    widget.set(length=12, padding=12, padded=False)
+    assert widget.controls["padding"].value == 12 and notes(widget).endswith("is all padding.")
+
+
+def test_a_query_beyond_the_keys_stays_where_it_is():
+    far = torch.tensor([10.0, 0])
+    widget = widgets.query_plane(attention, "ab", torch.eye(2), torch.eye(2), far)
+    assert "query (10.0, 0.0)" in notes(widget)
+
+
+def test_punctuation_is_not_called_a_rare_word(translator):
+    said = notes(widgets.explorer(translator, "Quantenchromodynamik; Umsatzsteuer-Bescheid"))
+    assert "own token: Quantenchromodynamik, Umsatzsteuer, Bescheid." in said
+
+
+def test_the_stack_explorer_takes_a_language_models_tokenizer():
+    lm = LanguageModel.load("shakespeare")
+    assert_sound(widgets.stack_explorer(lm.model, lm.tokenizer, "To be or not"))

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import matplotlib
 import numpy as np
 from torch import Tensor
 
-from annotated.widgets.drawing.scene import FONT, GREY, INK, PAGE_WIDTH, Box, Panel, text_width
+from annotated.widgets.drawing.scene import FONT, INK, PAGE_WIDTH, Box, Panel, text_width
 
 GAP, TITLE, SCALE = 12, 20, 66  # between maps, above each, and for the colour scale
 ALLOWED, MASKED = np.array([[47, 143, 221, 255], [140, 140, 140, 70]], dtype=np.uint8)
@@ -46,7 +47,7 @@ def heat_maps(
     maps: Mapping[str, Tensor],
     rows: Axis,
     columns: Axis,
-    scale: Scale | None = WEIGHTS,
+    scale: Scale = WEIGHTS,
     *,
     width: float = PAGE_WIDTH,
     cell: float = 24,
@@ -57,13 +58,12 @@ def heat_maps(
 ) -> Panel:
     """Draw titled (rows, columns) tables side by side, wrapping once cells would get too small.
 
-    Cells are at most `cell` wide, and square unless `cell_height` is given. With no scale, the
-    tables are masks. `sets` says, for each table, what picking a cell does. `outline` rings some
-    rows and columns of one table.
+    Cells are at most `cell` wide, and square unless `cell_height` is given. `sets` says, for each
+    table, what picking a cell does. `outline` rings some rows and columns of one table.
     """
     shape = len(rows.labels), len(columns.labels)
     left = 24 + text_width(rows.labels)
-    room = width - left - (SCALE if scale else 0)
+    room = width - left - SCALE
     fitting = int((room + GAP) // (shape[1] * 9.5 + GAP))
     lines = math.ceil(len(maps) / max(fitting, min(len(maps) // 3, 4), 1))
     across = math.ceil(len(maps) / lines)
@@ -73,7 +73,7 @@ def heat_maps(
     line_height = TITLE + size[1] + (18 if upright else 8 + text_width(columns.labels))
     right = left + across * (size[0] + GAP) - GAP
     wide = max(
-        right + (SCALE if scale else 2),
+        right + SCALE,
         text_width([columns.title], 12) + 4,
         left + text_width(list(maps), 12),
     )
@@ -90,7 +90,7 @@ def heat_maps(
             raise ValueError(f"{title} has shape {values.shape}, but should have {shape}")
         line, place = divmod(index, across)
         box = (left + place * (size[0] + GAP), line * line_height + TITLE, *size)
-        rgba = scale.colours(values) if scale else _mask_colours(values)
+        rgba = scale.colours(values)
         panel.image(box, rgba)
         panel.cells(
             box,
@@ -102,8 +102,6 @@ def heat_maps(
         _label_entries(panel, box, rows.labels if place == 0 else [], columns.labels, upright)
         if numbers:
             _write_numbers(panel, box, values, rgba)
-        if not scale:
-            _rule(panel, box, shape)
         if outline and outline[0] == index:
             ring_cells(panel, box, shape, *outline[1:])
 
@@ -114,13 +112,8 @@ def heat_maps(
     panel.text((8, middle), rows.title, colour=rows.colour, size=12, angle=90)
     centre = min((left + right) / 2, wide - text_width([columns.title], 12) / 2)
     panel.text((centre, lines * line_height + 8), columns.title, colour=columns.colour, size=12)
-    if scale:
-        colour_bar(panel, (right + GAP, TITLE, 10, min(max(size[1], 50), 160)), scale)
+    colour_bar(panel, (right + GAP, TITLE, 10, min(max(size[1], 50), 160)), scale)
     return panel
-
-
-def _mask_colours(allowed: np.ndarray) -> np.ndarray:
-    return np.where(allowed[..., None] > 0, ALLOWED, MASKED)
 
 
 def _label_entries(
@@ -130,7 +123,7 @@ def _label_entries(
     for labels, length, is_row in ((rows, height, True), (columns, width, False)):
         step = length / max(len(labels), 1)
         needs = text_width(labels) + 4 if upright and not is_row else 9
-        if len(labels) > 16 and labels[-1].isdigit():  # a long run of numbers needs few labels
+        if len(labels) > 16 and _is_a_count(labels):  # which needs few labels
             needs = max(needs, length / 10)
         # Where labels would overlap, show every second, fourth, eighth...
         every = 2 ** max(math.ceil(math.log2(needs / step)), 0)
@@ -145,6 +138,10 @@ def _label_entries(
                 panel.text((x + along, y + height + 4), label, "end", size=size, angle=90)
 
 
+def _is_a_count(labels: Sequence[str]) -> bool:
+    return all(a.isdecimal() and b.isdecimal() and int(a) < int(b) for a, b in pairwise(labels))
+
+
 def _write_numbers(panel: Panel, box: Box, values: np.ndarray, rgba: Any) -> None:
     width, height = box[2] / values.shape[1], box[3] / values.shape[0]
     for (row, column), value in np.ndenumerate(values):
@@ -154,14 +151,6 @@ def _write_numbers(panel: Panel, box: Box, values: np.ndarray, rgba: Any) -> Non
             panel.text(
                 at, f"{value:.2f}".removeprefix("0"), colour=colour, size=min(width / 2.6, 11)
             )
-
-
-def _rule(panel: Panel, box: Box, shape: tuple[int, int]) -> None:
-    x, y, width, height = box
-    for down in np.linspace(y, y + height, shape[0] + 1):
-        panel.line([(x, down), (x + width, down)], GREY, 0.6)
-    for across in np.linspace(x, x + width, shape[1] + 1):
-        panel.line([(across, y), (across, y + height)], GREY, 0.6)
 
 
 def ring_cells(panel: Panel, box: Box, shape: tuple[int, int], rows: slice, columns: slice) -> None:

@@ -4,6 +4,7 @@ Python places every mark. The browser (`screen.js`) and matplotlib (`snapshot.py
 them, so the live picture and the saved one cannot disagree.
 """
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -184,19 +185,13 @@ def _lowered(mark: dict[str, Any], by: float) -> dict[str, Any]:
 
 def text_width(texts: Sequence[str], size: float = FONT) -> float:
     """Estimate, generously, the width of the widest text."""
-    return (
-        max(
-            (
-                sum(
-                    0.98 if c in "mwMW" else 0.8 if c.isupper() or c in "▁<>" else 0.58
-                    for c in text
-                )
-                for text in texts
-            ),
-            default=0,
-        )
-        * size
-    )
+    return max((sum(map(_ems, text)) for text in texts), default=0) * size
+
+
+def _ems(character: str) -> float:
+    if character in "mwMW" or unicodedata.east_asian_width(character) in ("W", "F"):
+        return 0.98
+    return 0.8 if character.isupper() or character in "▁<>" else 0.58
 
 
 def _round(numbers: Sequence[float]) -> list[float]:

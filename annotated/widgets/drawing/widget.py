@@ -61,6 +61,10 @@ class Widget(ipywidgets.VBox):
                     self.controls[name].value = value
         finally:  # a refused value must not leave the picture behind the other controls
             self.refresh()
+        for name, value in values.items():  # one may have stopped at a limit that has now risen
+            control = self.controls[name]
+            if isinstance(control, ipywidgets.IntSlider) and control.value < value <= control.max:
+                control.value = value
 
     def save(self, path: str | Path) -> None:
         """Save the present picture, without the controls, as SVG, PNG or PDF."""
