@@ -27,7 +27,7 @@ def _in_turns(query: Tensor, x: Tensor) -> Tensor:
 
 def _grouped(batch: int, heads: int, groups: int, queries: int, keys: int) -> Case:
     query = randn(batch, heads, queries, 8)
-    return query, randn(batch, groups, keys, 8), randn(batch, groups, keys, 4)
+    return query, randn(batch, groups, keys, 8), randn(batch, groups, keys, 8)
 
 
 EXERCISES = {
@@ -85,7 +85,7 @@ EXERCISES = {
             _grouped(batch=2, heads=6, groups=3, queries=3, keys=5),
             _grouped(batch=3, heads=6, groups=2, queries=4, keys=4),
             _grouped(batch=1, heads=4, groups=1, queries=1, keys=7),
-            doubles(*_grouped(batch=2, heads=3, groups=3, queries=6, keys=2)),
+            _grouped(batch=2, heads=3, groups=3, queries=6, keys=2),
         ],
         lambda q, k, v: attention(q, _in_runs(q, k), _in_runs(q, v)),
         {

@@ -109,6 +109,10 @@ def _changed(base: type[nn.Module], name: str, part: object) -> Function:
 class Echo(nn.Module):
     """A toy model that predicts its source, token by token, and then the token 4."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.unused = nn.Parameter(torch.zeros(()))  # an answer may ask it for the device
+
     def forward(self, source: Tensor, target: Tensor) -> Tensor:
         if target.size(1) > 100:
             raise Misfit("the search does not stop at `limit` tokens")
@@ -185,7 +189,7 @@ EXERCISES = {
                     q, k, v, lambda s: (s if m is None else s * m).softmax(-1)
                 )
             ),
-            "your softmax overflows on large scores: use torch's, which does not": (
+            "large scores give NaN: mask first, then use torch's softmax (a bare exp overflows)": (
                 lambda q, k, v, m: _attend(q, k, v, lambda s: bare_softmax(_closed(s, m)))
             ),
             "give back the weights too": lambda q, k, v, m: attention(q, k, v, m)[0],

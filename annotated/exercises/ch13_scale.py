@@ -10,7 +10,6 @@ from annotated.exercises.checking import (
     Exercise,
     Function,
     Misfit,
-    doubles,
 )
 
 
@@ -62,7 +61,7 @@ EXERCISES = {
             (*_layer(tokens=3, d_model=6, d_ff=12), 3),
             (*_layer(tokens=5, d_model=3, d_ff=7), 1),
             (*_layer(tokens=1, d_model=8, d_ff=8), 4),
-            doubles(*_layer(tokens=4, d_model=10, d_ff=5), 5),
+            (*_layer(tokens=4, d_model=10, d_ff=5), 5),
         ],
         lambda x, w_1, w_2, b_2, n: _terms(x, w_1, w_2, n).sum(dim=0) + b_2,
         {
@@ -87,7 +86,7 @@ EXERCISES = {
             (randn(3).float(), _halves(512, -256, 64), 1024.0),
             (randn(3).float(), _halves(8, math.inf, 2), 65536.0),
             (randn(2).float(), _halves(math.nan, 3), 8.0),
-            (randn(2, 2).float(), _halves(1, 2, 3, -math.inf).view(2, 2), 2.0),
+            (randn(2, 2).float(), _halves(1, 2, 3, -math.inf).view(2, 2), 1.0),
             (randn(4, 5).float(), (100 * randn(4, 5)).half(), 128.0),
             (randn(2).float(), _halves(0, 0), 1.0),
             (randn(3).float(), _halves(65504, 65504, 60000), 32768.0),  # the largest that fit

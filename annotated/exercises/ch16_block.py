@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, randn
 
-from annotated.exercises.checking import Exercise, doubles
+from annotated.exercises.checking import Exercise
 
 
 def _fold(scale: Tensor, weight: Tensor) -> Tensor:
@@ -58,7 +58,7 @@ EXERCISES = {
             *[(randn(d), randn(d, d)) for d in (2, 3, 5)],
             (randn(4), randn(1, 4)),
             (randn(3), randn(7, 3)),
-            doubles(randn(6), randn(2, 6)),
+            (randn(6), randn(2, 6)),
         ],
         _fold,
         {

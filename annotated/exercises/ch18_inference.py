@@ -7,6 +7,7 @@ from torch import Tensor, randn
 
 from annotated.exercises.checking import Exercise, doubles
 
+APART = torch.tensor([[200.0], [0.0]])  # two queries, which no one maximum can serve
 TOPS = [(0, 0), (0, 0), (200, 200), (-200, -200), (200, 0), (0, 200)]  # near the halves' m
 
 
@@ -28,7 +29,7 @@ def _join(first: tuple[Tensor, ...], second: tuple[Tensor, ...]) -> Tensor:
     return (one * first[2] + two * second[2]) / (one * first[1] + two * second[1])
 
 
-def _states(queries: int, d_v: int, *around: float) -> tuple[tuple[Tensor, ...], ...]:
+def _states(queries: int, d_v: int, *around: Tensor | float) -> tuple[tuple[Tensor, ...], ...]:
     return tuple(
         (randn(queries, 1) + top, 1 + 3 * torch.rand(queries, 1), randn(queries, d_v))
         for top in around
@@ -101,7 +102,9 @@ EXERCISES = {
         },
     ),
     "join two halves": Exercise(
-        lambda: [_states(n, n, *tops) for n, tops in enumerate(TOPS, 1)],
+        lambda: (
+            [_states(n, n, *tops) for n, tops in enumerate(TOPS, 1)] + [_states(2, 3, APART, APART)]
+        ),
         _join,
         {
             "the exponential of m itself overflows or vanishes: subtract the larger m first": (

@@ -54,6 +54,7 @@ EXERCISES = {
             (_tones(200, 0, 30, 4), 8000),
             (_tones(441, 3, 7, 100), 44_100),
             (_tones(128, 0, 5, 9), 1000),
+            (torch.tensor([1.0, -1.0] * 4), 8000),
         ],
         lambda frame, rate: _cycles(frame) * rate / len(frame),
         {

@@ -139,12 +139,18 @@ def _unwritten(result: Any) -> bool:
 def _resembles(results: list[Any], known: list[Any], wanted: list[Any], tolerance: float) -> bool:
     """Say whether an answer makes a known mistake, though an edge case may break only one."""
     rows = list(zip(results, known, wanted, strict=True))
-    if all(same(got, its, tolerance) or (broken(got) and broken(its)) for got, its, _ in rows):
+    if all(same(got, its, tolerance) or _break_alike(got, its) for got, its, _ in rows):
         return True
     # Otherwise set the broken cases aside. One wrong result in common could be chance.
     sound = [(got, its, right) for got, its, right in rows if not broken([got, its])]
     alike = all(same(got, its, tolerance) for got, its, _ in sound)
     return alike and sum(not same(got, right, tolerance) for got, _, right in sound) > 1
+
+
+def _break_alike(got: Any, its: Any) -> bool:
+    """An error from torch, such as for a dtype, is not the NaN that a known mistake gives."""
+    other_cause = isinstance(got, RuntimeError) and not isinstance(its, Exception)
+    return broken(got) and broken(its) and not other_cause
 
 
 def _hidden_fault(
@@ -154,7 +160,8 @@ def _hidden_fault(
     if not exercise.in_place and not unchanged(used, cases):
         return (
             "the result is right, but your function changes an argument, which its caller may "
-            "still need. Work on a .clone(): a slice shares its numbers, and x += y changes x"
+            "still need. Work on a copy: list(x) of a list, x.clone() of a tensor. A tensor's "
+            "slice shares its numbers, and x += y changes x"
         )
     if exercise.examine is None:
         return None

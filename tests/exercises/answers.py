@@ -1,7 +1,7 @@
 """The register of right and wrong answers that the files `chNN_topic.py` beside it fill.
 
-The answers are model-written, from each exercise's text and starter cell, without sight of the
-checker, the hints or the solutions. A function's name says its style, or its mistake.
+The answers are model-written, nearly all from each exercise's text and starter cell, without sight
+of the checker, the hints or the solutions. A function's name says its style, or its mistake.
 """
 
 from dataclasses import dataclass

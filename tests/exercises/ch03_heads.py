@@ -120,3 +120,15 @@ def divides_by_the_groups(query, key, value):
 def tiles_only_the_values(query, key, value):
     share = query.size(1) // key.size(1)
     return attention(query, key.repeat_interleave(share, 1), value.repeat(1, share, 1, 1))
+
+
+@right("grouped queries")
+def fills_a_table_of_zeros(query, key, value):
+    batch, heads, queries, d_k = query.shape
+    output = torch.zeros(batch, heads, queries, d_k)
+    weights = torch.zeros(batch, heads, queries, key.size(2))
+    for head in range(heads):
+        group = head // (heads // key.size(1))
+        weights[:, head] = (query[:, head] @ key[:, group].mT / d_k**0.5).softmax(-1)
+        output[:, head] = weights[:, head] @ value[:, group]
+    return output, weights

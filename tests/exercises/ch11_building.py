@@ -739,3 +739,21 @@ def first_token_never_ends(model, source, limit):
 @wrong("your greedy search")
 def no_limit(model, source, limit):
     return list_of_ids(model, source, 60)
+
+
+@right("your greedy search")
+def asks_the_model_for_its_device(model, source, limit):
+    device, written = next(model.parameters()).device, []
+    while len(written) < limit:
+        token = int(model(source, torch.tensor([[START, *written]], device=device))[0, -1].argmax())
+        if token == END:
+            break
+        written.append(token)
+    return written
+
+
+@wrong("your attention", says="RuntimeError")
+def always_in_float32(query, key, value, mask=None):
+    scores = query @ key.mT / math.sqrt(query.size(-1))
+    weights = (scores if mask is None else scores.masked_fill(~mask, -math.inf)).float().softmax(-1)
+    return weights @ value, weights

@@ -148,3 +148,18 @@ def share_of_the_work(stages, percent):
 @wrong("enough micro-batches")
 def rounds_to_the_nearest(stages, percent):
     return max(1, round((stages - 1) * (100 - percent) / percent))
+
+
+@right("split a layer")
+def sums_into_zeros_before_the_relu(x, w_1, w_2, b_2, count):
+    hidden = torch.zeros(len(x), w_1.size(1))
+    for columns, rows in zip(x.chunk(count, 1), w_1.chunk(count, 0), strict=True):
+        hidden += columns @ rows
+    return hidden.relu() @ w_2 + b_2
+
+
+@wrong("scaled step")
+def rounds_the_halved_scale_down(weight, gradient, scale):
+    if gradient.isfinite().all():
+        return weight - gradient.float() / scale, scale
+    return weight, scale // 2

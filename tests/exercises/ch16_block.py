@@ -264,3 +264,11 @@ def square_matrices_only(scale, weight):
 @wrong("fold the scale")
 def chooses_the_axis_by_size(scale, weight):
     return scale[:, None] * weight if len(weight) == len(scale) else scale * weight
+
+
+@right("fold the scale")
+def fills_a_diagonal_of_zeros(scale, weight):
+    diagonal = torch.zeros(len(scale), len(scale))
+    for index, value in enumerate(scale):
+        diagonal[index, index] = value
+    return weight @ diagonal

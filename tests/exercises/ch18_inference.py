@@ -247,3 +247,11 @@ def overflows_when_the_second_is_far_higher(first, second):
     m_2, s_2, o_2 = second
     factor = torch.exp(m_2 - m_1)
     return (o_1 + factor * o_2) / (s_1 + factor * s_2)
+
+
+@wrong("join two halves")
+def one_maximum_for_all_queries(first, second):
+    (m_1, s_1, o_1), (m_2, s_2, o_2) = first, second
+    m = max(m_1.max(), m_2.max())
+    one, two = torch.exp(m_1 - m), torch.exp(m_2 - m)
+    return (one * o_1 + two * o_2) / (one * s_1 + two * s_2)

@@ -246,3 +246,8 @@ def averages_over_time(samples):
 @wrong("two channels")
 def forgets_to_scale(samples):
     return samples.float().mean(dim=1)
+
+
+@wrong("strongest tone")
+def leaves_out_the_highest_frequency(frame, rate):
+    return (int(torch.fft.rfft(frame).abs()[1 : len(frame) // 2].argmax()) + 1) * rate / len(frame)
