@@ -1,5 +1,6 @@
 # `make lab` opens the course and `make test` checks it. Each installs what it needs first.
-PYTHON ?= python3
+# An update keeps the Python that the first install was given.
+PYTHON ?= $(shell test -f .venv/course -a -x .venv/bin/python && echo .venv/bin/python || echo python3)
 # `make lab FRESH=3` opens a new copy of chapter 3. docs/install.md has the other variables.
 FRESH ?=
 

@@ -52,8 +52,7 @@ jobs:
         run: |
           Add-Content $env:GITHUB_PATH (Join-Path $PWD .venv ($IsWindows ? 'Scripts' : 'bin'))
       - run: annotated translate --text "Eine Katze schläft auf einem Stuhl."
-      - name: Download Multi30k
-        run: python -c "from annotated.data import load_multi30k; [load_multi30k(s) for s in ('train', 'val', 'test')]"
+      - run: annotated fetch --chapters 10,15
       - run: pytest -m "not slow"
       # Every cell must run. The saved outputs are Linux's, so they are not compared.
       - run: pytest --nbval-lax notebooks

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sphinxcontrib.katex import katex_version
 
-from annotated.data import load_multi30k
+from annotated.data import load_multi30k, load_shakespeare
 from tools.sync_cells import CHAPTERS, ROOT
 from tools.web.chapters import BuildError, record_chapters
 from tools.web.copies import find_repository
@@ -25,7 +25,7 @@ def build(out: Path, cache: Path = CACHE, chapters: Sequence[Path] = CHAPTERS) -
     if out.exists() and not (out / MARK).exists() and (out.is_file() or any(out.iterdir())):
         raise BuildError(f"{out} holds something other than a site: move it, or name another --out")
     repository, katex = find_repository(), _katex()
-    recordings = record_chapters(chapters, cache, conditions=f"Multi30k: {_has_multi30k()}")
+    recordings = record_chapters(chapters, cache, conditions=f"lacks {_missing_data()}")
     with tempfile.TemporaryDirectory(dir=cache) as scratch:
         source, html = Path(scratch, "source"), Path(scratch, "html")
         write_pages(source, recordings, repository)
@@ -61,13 +61,20 @@ def _katex() -> Path:
     return package
 
 
-def _has_multi30k() -> bool:
-    try:
-        load_multi30k("train"), load_multi30k("val")
-    except (OSError, ValueError) as error:
-        print(f"Chapter 10's widget will show its generated corpus: {error}", file=sys.stderr)
-        return False
-    return True
+def _missing_data() -> list[int]:
+    """Name the chapters that cannot have their download, and so will make up their data."""
+    missing = []
+    loads = {
+        10: lambda: (load_multi30k("train"), load_multi30k("val")),
+        15: lambda: load_shakespeare("train"),
+    }
+    for chapter, load in loads.items():
+        try:
+            load()
+        except (OSError, ValueError) as error:
+            print(f"Chapter {chapter}'s widgets will show generated text: {error}", file=sys.stderr)
+            missing.append(chapter)
+    return missing
 
 
 def main() -> None:
