@@ -6,6 +6,7 @@ from typing import Any
 from nbformat import NotebookNode, v4
 
 from annotated.exercises import EXERCISES
+from annotated.exercises.checking import NOT_STARTED
 from annotated.exercises.handout_setup import setup_code
 
 POINTS = 1  # for each exercise
@@ -48,9 +49,12 @@ def assignment(chapter: NotebookNode) -> NotebookNode:
         name = exercise.id.removeprefix("exercise-")
         starter, call = (part.strip() for part in exercise.source.strip().rsplit("\n", 1))
         answer = _cell(f"{name}-answer", _marked(starter, _solution(after.source)), solution=True)
-        if not re.search(GAP, starter, re.MULTILINE):
-            if not EXERCISES[call.split('"')[1]].given:  # that answer would be released
-                raise ValueError(f"the exercise '{name}' is answered in notebooks/: undo that")
+        has_gap = re.search(GAP, starter, re.MULTILINE)
+        is_hunt = EXERCISES[call.split('"')[1]].given
+        begun = exercise.outputs and NOT_STARTED not in str(exercise.outputs)
+        if begun or not (has_gap or is_hunt):  # that answer would be released
+            raise ValueError(f"the exercise '{name}' is answered in notebooks/: undo that")
+        if not has_gap:
             answer.metadata.tags = [BUG_HUNT]
         answers.append(answer.source)
         cells += [

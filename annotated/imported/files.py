@@ -113,8 +113,10 @@ def _download(name: str, files: tuple[str, ...]) -> Path:
     held = [hub.try_to_load_from_cache(name, file) for file in files]
     if all(isinstance(path, str) for path in held):
         return Path(str(held[0])).parent
-    if not all(isinstance(path, str | None) for path in held):  # the hub has said so before
-        raise Unavailable(f"{name} lacks {' or '.join(files)}")
+    for file, path in zip(files, held, strict=True):
+        if not isinstance(path, str | None):  # the hub has said before that there is none
+            way_out = f"If it has been added since, run: hf download {name} {file}"
+            raise Unavailable(f"{name} lacks {file}. {way_out}")
     try:
         paths = [Path(hub.hf_hub_download(name, file)) for file in files]
     except Exception as error:  # the client's HTTP library has errors of its own

@@ -69,8 +69,9 @@ def save_adapter(folder: Path, model: nn.Module, base: str | Path, chat: Source)
     """Write LoRA's matrices, with the chat template that they were trained under."""
     if (folder / storage.CONFIG).exists():
         raise FileExistsError(f"{folder} holds a whole model: give the adapter a folder of its own")
-    files = {SETTINGS: json.dumps(chat, indent=2).encode(), **adapter.adapter_files(model, base)}
-    for name, content in files.items():
+    weights, settings = adapter.adapter_files(model, base).items()
+    # As in a model folder, the large file goes first and the settings last.
+    for name, content in (weights, (SETTINGS, json.dumps(chat, indent=2).encode()), settings):
         write_atomically(folder / name, content)
 
 

@@ -173,7 +173,7 @@ class LanguageModel:
             messages = [{"role": "user", "content": messages}]
         if check_chat(messages)[-1]["role"] != "user":
             raise ValueError("the last message must be the user's, for the model to answer it")
-        ids, limit = self.template.encode(messages)[0], self.config.max_length
+        ids, limit = self.template.ids(messages), self.config.max_length
         if len(ids) > limit:
             raise ValueError(f"the chat has {len(ids):,} tokens, and the limit is {limit:,}")
         return ids

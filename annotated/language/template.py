@@ -68,6 +68,12 @@ class ChatTemplate:
         """Give the text that the model reads. After a user's message, it opens the answer."""
         return self._run(self._checked(messages))
 
+    def ids(self, messages: Chat) -> list[int]:
+        """Give the ids alone, which takes no marker at the end of an answer."""
+        text = self._marked(self._checked(messages))
+        encoding = self._library.encode(text, add_special_tokens=False)
+        return [self._ids.get(token, token) for token in encoding.ids]
+
     def encode(self, messages: Chat) -> tuple[list[int], list[bool]]:
         """Give the ids, and for each whether it is in an answer or is the marker that ends one."""
         messages = self._checked(messages)

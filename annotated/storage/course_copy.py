@@ -18,8 +18,10 @@ def originals() -> dict[str, Path]:
     package = Path(__file__).parents[1]
     course = package / "course" if (package / "course").is_dir() else package.parent
     paths = sorted(path for pattern in COPIED for path in course.glob(pattern))
-    # In a checkout, Jupyter may have left an Untitled.ipynb or a copy beside the chapters.
-    paths = [p for p in paths if p.suffix != ".ipynb" or re.fullmatch(r"\d+_\w+", p.stem)]
+    # A checkout may hold an Untitled.ipynb, or copies, whose names begin with the original's.
+    named = [p for p in paths if p.suffix == ".ipynb" and re.fullmatch(r"\d+_\w+", p.stem)]
+    ours = [p for p in named if not any(p.stem.startswith(f"{n.stem}_") for n in named)]
+    paths = [p for p in paths if p.suffix != ".ipynb" or p in ours]
     files = {path.relative_to(course).as_posix(): path for path in paths}
     return files | {"annotated/models/README.md": package / "models/README.md"}
 

@@ -5,7 +5,7 @@ import sys
 import textwrap
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -90,11 +90,13 @@ def free_folder(name: str | Path, overwrite: bool) -> Iterator[Path]:
 
     def weights() -> list[int]:
         files = sorted(folder.glob(f"*{WEIGHTS}")) if run.exists() else []
-        return [zlib.crc32(file.read_bytes()) for file in files]
+        return [sum(map(checksum, read_tensors(file)[0].values())) for file in files]
 
-    before = weights()
+    before = None
+    with suppress(ValueError):  # damaged weights may be replaced too
+        before = weights()
     yield folder
-    if weights() != before:
+    if run.exists() and weights() != before:
         run.replace(run.with_stem("checkpoint_replaced"))
 
 

@@ -75,9 +75,11 @@ class Translator:
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write a model folder. Only with `overwrite` may it hold a model already."""
-        if not isinstance(self.config, Config):
+        old, new = (getattr(each, "config", None) for each in (self._original, self.model))
+        config = new if isinstance(new, Config) and new != old else self.config  # a model assigned
+        if not isinstance(config, Config):
             raise ValueError("set translator.config to the Config from which the model was made")
-        saved = storage.Saved(self.model, self.tokenizer, self.length_penalty, self.config)
+        saved = storage.Saved(self.model, self.tokenizer, self.length_penalty, config)
         with storage.free_folder(folder, overwrite) as path:
             storage.save_folder(path, saved)
 

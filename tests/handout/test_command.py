@@ -88,3 +88,11 @@ def test_an_answer_that_was_saved_into_a_chapter_is_not_handed_out():
     cell.source = cell.source.replace("raise NotImplementedError", "return 1")
     with pytest.raises(ValueError, match="is answered in notebooks/"):
         assignment(chapter)
+
+
+def test_nor_is_a_bug_hunt_that_was_solved_there():
+    chapter = read(CHAPTERS[1])
+    (cell,) = (cell for cell in chapter.cells if cell.id == "exercise-two-bugs")
+    cell.outputs[0].data = {"text/plain": "Correct on all 5 inputs."}
+    with pytest.raises(ValueError, match="'two-bugs' is answered"):
+        assignment(chapter)

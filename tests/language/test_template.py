@@ -179,6 +179,8 @@ def test_a_template_with_no_marker_after_the_answer_can_chat(tmp_path):
     template = "{% for m in messages %}# {{ m.role }}: {{ m.content }} {% endfor %}# assistant:"
     lm = LanguageModel.load(write_model(tmp_path, template=template), "cpu")
     assert lm.chat("Hi", 5) == lm.generate("# user: Hi # assistant:", 5, temperature=0) != ""
+    text = "# user: a # assistant: b # user: c # assistant:"
+    assert lm.chat(turns("a", "b", "c"), 5) == lm.generate(text, 5, temperature=0)
 
 
 def test_marker_ids_that_are_left_over_from_a_larger_vocabulary_are_ignored(tmp_path):

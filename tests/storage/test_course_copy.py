@@ -69,7 +69,7 @@ def test_a_chapter_that_does_not_exist_is_refused(tmp_path, capsys):
 
 def test_what_jupyter_leaves_in_a_checkout_is_no_chapter(tmp_path, monkeypatch):
     (tmp_path / "notebooks").mkdir()
-    for name in ("00_a", "00_a-Copy1", "01_b", "Untitled"):
+    for name in ("00_a", "00_a-Copy1", "00_a_yours_1", "01_b", "Untitled"):
         (tmp_path / f"notebooks/{name}.ipynb").touch()
     monkeypatch.setattr(course_copy, "__file__", str(tmp_path / "annotated/storage/copy.py"))
     assert fresh_chapter(tmp_path / "mine", 1) == ("notebooks/01_b.ipynb", None)

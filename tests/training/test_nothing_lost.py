@@ -238,3 +238,10 @@ def test_a_save_that_fails_leaves_the_old_model(tmp_path, monkeypatch, translato
 
 def test_half_an_emoji_does_not_stop_a_run(tmp_path):
     assert train(tmp_path, [*PAIRS, ("Ein Hund \ud83d", "A dog")]).fits("Ein Hund")
+
+
+def test_a_released_run_still_resumes_after_its_own_weights_are_saved_again(tmp_path):
+    shutil.copytree(FIXTURE.with_name("format_1"), tmp_path, dirs_exist_ok=True)
+    shutil.copy(FIXTURE / CHECKPOINT, tmp_path)
+    Translator.load(tmp_path).save(tmp_path, overwrite=True)
+    assert (tmp_path / CHECKPOINT).exists()

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pandas
 import pytest
 import torch
@@ -9,6 +11,7 @@ from annotated.attention import MultiHeadAttention, attention
 from annotated.data import captions
 from annotated.layers import DecoderLayer, EncoderLayer
 from annotated.masks import causal_mask
+from annotated.model import Transformer
 from annotated.parallel.devices import choose_device
 from annotated.positions import sinusoidal
 from annotated.training import train_translator
@@ -259,3 +262,11 @@ def test_a_copy_is_made_from_the_model_that_was_assigned():
     translator.model = Translator.load("en-de").model
     for copy in (translator.without_heads([]), translator.with_parts(attention=attention)):
         assert copy.loss(pairs) == pytest.approx(translator.loss(pairs), rel=1e-4) != before
+
+
+def test_an_assigned_model_is_saved_with_its_own_sizes(tmp_path):
+    translator = Translator.load("de-en")
+    smaller = replace(translator.config, encoder_layers=1, decoder_layers=1)
+    translator.model = Transformer(smaller)
+    translator.save(tmp_path)
+    assert Translator.load(tmp_path).config == smaller
