@@ -173,11 +173,9 @@ def _table(
     panel.image(box, rgba)
     queries = [f'{title}: query "{word}"' for word in words]
     panel.cells(box, values, (queries, [f'key "{word}"' for word in words]))
-    # One line that turns at the border, to spare the browser hundreds of elements at each move.
-    stops = enumerate(np.linspace(0, side, len(words) + 1).tolist())
-    zigzag = [(along, end) for n, along in stops for end in (0, side)[:: (-1) ** n]]
-    path = [*zigzag, (side, 0), *((b, a) for a, b in zigzag)]
-    panel.line([(x + a, y + b) for a, b in path], GREY, 0.5)
+    for along in np.linspace(0, side, len(words) + 1):
+        panel.line([(x, y + along), (x + side, y + along)], GREY, 0.5)
+        panel.line([(x + along, y), (x + along, y + side)], GREY, 0.5)
 
 
 def _verdict(weights: Tensor, real: int, sentence: int) -> Note:
