@@ -20,6 +20,8 @@ from annotated.positions import no_positions
 __all__ = ["QuickLlama"]
 
 FEW_ROWS = 48  # with more, the arithmetic takes longer than the reading
+# On Intel's CPUs, PyTorch's library multiplies up to three rows twice as fast as our slices do.
+PLAIN_ROWS = 3 if "Intel" in torch.cpu.get_capabilities().get("cpu_name", "") else 0
 # PyTorch has no public kernel that reads int8 weights on a CPU. Without this one they are slow.
 int8_kernel = getattr(torch, "_weight_int8pack_mm", None)
 
@@ -101,7 +103,7 @@ def _product(linears: list[Any]) -> Callable[[Tensor], Tensor]:
 
     def plain(x: Tensor) -> Tensor:
         each = [f(x) if isinstance(f, Int8Linear) else x @ f.weight.T for f in linears]
-        return torch.cat(each, dim=1)
+        return torch.cat(each, dim=1) if each[1:] else each[0]
 
     if isinstance(linears[0], Int8Linear):
         if (kernel := int8_kernel) is None or linears[0].codes.size(1) % 32:  # it reads in 32s
@@ -116,7 +118,7 @@ def _product(linears: list[Any]) -> Callable[[Tensor], Tensor]:
     slices = [each.weight.unflatten(0, (cores, -1)) for each in linears]
 
     def sliced(x: Tensor) -> Tensor:
-        if x.size(0) > FEW_ROWS:
+        if not PLAIN_ROWS < x.size(0) <= FEW_ROWS:
             return plain(x)
         # The library's fast kernel wants the strides of plain rows, even if there is only one.
         columns = x.reshape(-1).view(x.shape).T.expand(cores, -1, -1)

@@ -45,7 +45,9 @@ def no_gradients():
 @pytest.mark.parametrize("config", CONFIGS)
 @pytest.mark.parametrize("rows", [1, 3])
 @pytest.mark.parametrize("threads", [1, 2])
-def test_float32(config, rows, threads, monkeypatch):
+@pytest.mark.parametrize("plain_rows", [0, 3])
+def test_float32(config, rows, threads, plain_rows, monkeypatch):
+    monkeypatch.setattr(engine, "PLAIN_ROWS", plain_rows)  # both ways, on any CPU
     monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
     model = shaken(Llama(config))
     assert differences(QuickLlama(model), model, rows) < 1e-4
