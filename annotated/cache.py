@@ -163,8 +163,8 @@ class CachedNextToken(CachedStack):
 
 def choose_next_token(model: Any, *source: Tensor) -> NextToken:
     """Give the fastest of these that computes what the model does. One stack has no source."""
-    path = fastest_path(model)
-    if path in ("cached", "engine"):
+    path = fastest_path(model, engine=False)
+    if path == "cached":
         cached: Any = CachedNextToken if source else CachedStack
         # Little room to spare, since a beam copies that too.
         return cached(fast_twin(model).eval(), *source, lambda attend: PreallocatedCache(attend, 3))

@@ -3,7 +3,6 @@
 Tests hold each equal to its readable version.
 """
 
-import copy
 import math
 from types import FunctionType
 from typing import Any, Literal
@@ -38,13 +37,17 @@ CPU = torch.cpu.get_capabilities()
 HOOKS = "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"
 
 
-def fastest_path(model: Any) -> Literal["plain", "uncached", "cached", "engine"]:
+def fastest_path(
+    model: Any, engine: bool = True
+) -> Literal["plain", "uncached", "cached", "engine"]:
     """Decide how far a model may be sped up, and still compute what its reader wrote.
 
     - "plain": its class, a method or a taught definition is the reader's. Call it whole.
     - "uncached": one of its parts is the reader's. Its own methods may be called one by one.
     - "cached": every part is ours, as with LoRA or an ablated head. A cache is safe.
     - "engine": it is just what its config builds. A loop of our own may stand in for it.
+
+    The last is slow to establish, so a caller that has no `engine` is told "cached" at once.
     """
     if _all_are_changed() or not _is_stock(model):
         return "plain"
@@ -54,8 +57,9 @@ def fastest_path(model: Any) -> Literal["plain", "uncached", "cached", "engine"]
         for attend in attend_chain(block) if name.endswith("cross_attention") else ():
             if attend is biased_attention or type(attend) is Rotary:
                 return "uncached"  # a cache does not tell cross-attention where its query stands
-    generates = hasattr(model, "causal_mask")
-    return "engine" if generates and not differences(model, type(model), model.config) else "cached"
+    if not engine or not hasattr(model, "causal_mask"):
+        return "cached"
+    return "cached" if differences(model, type(model), model.config) else "engine"
 
 
 def _all_are_changed() -> bool:
@@ -145,9 +149,9 @@ def fast_twin(model: Module) -> Module:
 def _with_kernels(module: Any) -> Any:
     if not _is_stock(module):
         return module
-    fast = copy.copy(module)
-    fast.__class__ = FASTER.get(type(module), type(module))
-    fast._modules = {name: _with_kernels(child) for name, child in module._modules.items()}
+    children = {name: _with_kernels(child) for name, child in module._modules.items()}
+    fast: Any = object.__new__(FASTER.get(type(module), type(module)))
+    vars(fast).update(vars(module), _modules=children)
     if isinstance(fast, MultiHeadAttention | SharedKeys):
         if fast.attend is attention:
             fast.attend = fused_attention

@@ -11,7 +11,7 @@ from typing import Any
 # The modules whose code a fast path may stand in for. `python -m tools.digests` renews the numbers.
 DIGESTS = {
     "annotated.attention": 17356189067,
-    "annotated.cache": 39568494411,
+    "annotated.cache": 41779831660,
     "annotated.layers": 20013389012,
     "annotated.loss": 6501104544,
     "annotated.masks": 10118991935,

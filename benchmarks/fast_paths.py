@@ -65,7 +65,8 @@ def main() -> None:
     print("| Fast path | Work | Seconds without | With | Saves |\n|---|---|---|---|---|")
     no_attention = patch.object(fast, "fused_attention", attention)
     task = "Translating at beam 5"
-    compare("The cache", task, translate, patch.object(cache, "fastest_path", lambda _: "uncached"))
+    uncached = patch.object(cache, "fastest_path", return_value="uncached")
+    compare("The cache", task, translate, uncached)
     compare("`InPlaceGenerator`", task, translate, without(Generator))
 
     task = "Training a translator"

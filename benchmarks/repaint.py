@@ -22,10 +22,11 @@ from tools.browser import PROGRAM, Lab, Tab, running_lab
 from tools.sync_cells import CHAPTERS, ROOT
 from tools.web.cells import cells_to_run, shorten, widget_names
 
-STEPS = 7
+STEPS, MORE_STEPS = 7, 31  # moves of a control, and of one that redraws a widget in MAIN
 PAUSE = 200  # milliseconds between two moves
 FRAME = 1000 / 60
-DRAGGED = "00-explorer", "02-triangles", "07-curves", "07-smoothing"  # by their first slider
+MAIN = "00-explorer", "02-triangles", "07-curves", "07-smoothing"  # these are also dragged
+COSTLY = "Sentence", "Examples", "Direction", "Ablate"
 BASELINE = """import matplotlib.pyplot as plt, seaborn as sns
 from ipywidgets import IntSlider, interact
 from annotated import Translator
@@ -88,7 +89,7 @@ def move(control: Locator, step: int) -> None:
     elif (menu := control.locator("select")).count():
         menu.select_option(index=menu.evaluate("menu => (menu.selectedIndex + 1) % menu.length"))
     elif (tick := control.locator("input[type=checkbox]")).count():
-        tick.click()
+        tick.click(force=True)  # or it waits for frames, and always clicks just after one
     else:
         script = """(box, text) => {
           box.value = text;
@@ -99,16 +100,16 @@ def move(control: Locator, step: int) -> None:
         control.locator("input").evaluate(script, f"{7**8 + step}" if digits else next(SENTENCES))
 
 
-def timings(tab: Tab, widget: Locator, control: Locator) -> tuple[float, float]:
+def timings(tab: Tab, widget: Locator, control: Locator, steps: int = STEPS) -> tuple[float, float]:
     """Give the median time to the picture over several moves, and to it or a sign of work."""
     control.hover()
     pictures, signs = [], []
-    for step in range(STEPS):
+    for step in range(steps):
         if "Ablate" in (control.text_content() or ""):  # or it would be a cached result
             control.locator("input").uncheck()
             move(widget.locator(".widget-text"), step)
             tab.page.wait_for_timeout(500)
-        tab.page.wait_for_timeout(PAUSE + FRAME * step / STEPS)  # at every phase of a frame
+        tab.page.wait_for_timeout(PAUSE + FRAME * step / steps)  # at every phase of a frame
         widget.evaluate(WATCH)
         move(control, step)
         picture, sign = tab.page.evaluate("repainted.then(ms => [ms, window.sign])")
@@ -148,8 +149,7 @@ def controls(widget: Locator) -> list[tuple[str, Locator]]:
         for control in widget.locator(".widget-hbox > .widget-inline-hbox").all()
         if control.is_visible()
     ]
-    last = "Sentence", "Examples", "Direction", "Ablate"
-    return sorted(found, key=lambda item: item[0].startswith(last))
+    return sorted(found, key=lambda item: item[0].startswith(COSTLY))
 
 
 def baseline_median(lab: Lab) -> float:
@@ -186,8 +186,10 @@ def measure(home: Path, notebooks: list[Path]) -> Medians:
                     if not widget.locator(".annotated-page").count():
                         continue  # plain ipywidgets
                     for label, control in controls(widget):
-                        medians[name, label] = timings(tab, widget, control)
-                    if name in DRAGGED:
+                        more = name in MAIN and not label.startswith(COSTLY)
+                        steps = MORE_STEPS if more else STEPS
+                        medians[name, label] = timings(tab, widget, control, steps)
+                    if name in MAIN:
                         print(f"{home.name}, {name}: {drag(tab, widget)}", flush=True)
     return medians
 

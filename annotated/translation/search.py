@@ -26,7 +26,7 @@ def search(
 ) -> list[list[Hypothesis]]:
     """Give the best translations of each source. That of a blank one is blank."""
     results = [[Hypothesis([], 0.0, True)] for _ in sources]
-    large = len(sources) > 1 and fastest_path(model) in ("cached", "engine")
+    large = len(sources) > 1 and fastest_path(model, engine=False) == "cached"
     budget = BATCH_TOKENS if large else UNCACHED_BATCH_TOKENS
     lengths = [[len(source)] * 2 for source in sources]
     for numbers in group_by_length(lengths, budget // beam):
