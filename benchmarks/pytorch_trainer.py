@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Sequence
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from annotated import Config
 from annotated.data import Batch
@@ -14,7 +14,7 @@ from annotated.tokens import PAD
 
 
 class PyTorchTrainer(nn.Module):
-    """A pre-norm model of the configuration's size with tied embeddings, and fused Adam."""
+    """A model of the configuration's size with tied embeddings, and fused Adam."""
 
     def __init__(self, config: Config, inner_dropout: bool) -> None:
         """PyTorch also drops attention weights and feed-forward units, unless told not to here."""
@@ -23,27 +23,36 @@ class PyTorchTrainer(nn.Module):
         sizes = config.d_model, config.heads, config.encoder_layers, config.decoder_layers
         with warnings.catch_warnings(action="ignore"):  # that pre-norm has no nested tensors
             self.stacks = nn.Transformer(
-                *sizes, config.d_ff, config.dropout, batch_first=True, norm_first=True
+                *sizes,
+                config.d_ff,
+                config.dropout,
+                batch_first=True,
+                norm_first=config.norm == "pre",
             )
+        self.stacks.encoder.use_nested_tensor = False  # a prototype, which warns in a search
         for module in [] if inner_dropout else self.stacks.modules():
             if isinstance(module, nn.MultiheadAttention):
                 module.dropout = 0.0
             elif isinstance(module, nn.TransformerEncoderLayer | nn.TransformerDecoderLayer):
                 module.dropout.p = 0.0
-        self.optimizer = torch.optim.AdamW(self.parameters(), 1e-3, (0.9, 0.98), fused=True)
+        self.optimizer = torch.optim.Adam(self.parameters(), 1e-3, (0.9, 0.98), 1e-9, fused=True)
+
+    def forward(self, source: Tensor, target: Tensor) -> Tensor:
+        """Give the logits: in a search, those of the last token alone."""
+        states = self.stacks(
+            self.embedding(source),
+            self.embedding(target),
+            tgt_mask=~causal_mask(target.size(1)),
+            tgt_is_causal=True,
+            src_key_padding_mask=source == PAD,
+            memory_key_padding_mask=source == PAD,
+        )
+        return (states if self.training else states[:, -1:]) @ self.embedding.table.weight.T
 
     def update(self, batches: Sequence[Batch]) -> float:
         """Make one update from one batch."""
         (batch,) = batches
-        states = self.stacks(
-            self.embedding(batch.source),
-            self.embedding(batch.target),
-            tgt_mask=~causal_mask(batch.target.size(1)),
-            tgt_is_causal=True,
-            src_key_padding_mask=batch.source == PAD,
-            memory_key_padding_mask=batch.source == PAD,
-        )
-        logits = states.flatten(0, 1) @ self.embedding.table.weight.T
+        logits = self(batch.source, batch.target).flatten(0, 1)
         loss = nn.functional.cross_entropy(
             logits, batch.labels.flatten(), ignore_index=PAD, label_smoothing=0.1
         )
