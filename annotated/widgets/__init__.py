@@ -4,6 +4,8 @@ The widgets of chapters 19 and 20 keep the picture or recording that they show i
 upload button takes up to 100 MB: give a larger file by its path.
 """
 
+import gc
+
 from annotated.widgets.ch01_attention import query_plane, scaling
 from annotated.widgets.ch02_leak_tester import leak_tester
 from annotated.widgets.ch02_mask_triangles import mask_triangles
@@ -31,3 +33,7 @@ from annotated.widgets.explorer.any_model import attention_map
 from annotated.widgets.explorer.single_stack import stack_explorer
 from annotated.widgets.explorer.translator import explorer
 from annotated.widgets.live.loss import live_loss
+
+# A full collection of garbage would walk through all that torch and matplotlib have imported, and
+# now and then hold up a slider for a fifth of a second. Later objects are collected as usual.
+gc.freeze()
