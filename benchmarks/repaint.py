@@ -26,7 +26,7 @@ STEPS, MORE_STEPS = 7, 31  # moves of a control, and of one that redraws a widge
 PAUSE = 200  # milliseconds between two moves
 FRAME = 1000 / 60
 MAIN = "00-explorer", "02-triangles", "07-curves", "07-smoothing"  # these are also dragged
-COSTLY = "Sentence", "Examples", "Direction", "Ablate"
+COSTLY = "Sentence", "Examples", "Direction", "Model", "Ablate"
 BASELINE = """import matplotlib.pyplot as plt, seaborn as sns
 from ipywidgets import IntSlider, interact
 from annotated import Translator
@@ -87,7 +87,8 @@ def move(control: Locator, step: int) -> None:
         }"""
         handle.press(handle.evaluate(script))
     elif (menu := control.locator("select")).count():
-        menu.select_option(index=menu.evaluate("menu => (menu.selectedIndex + 1) % menu.length"))
+        index = menu.evaluate("menu => (menu.selectedIndex + 1) % menu.length")
+        menu.select_option(index=index, force=True)
     elif (tick := control.locator("input[type=checkbox]")).count():
         tick.click(force=True)  # or it waits for frames, and always clicks just after one
     else:
