@@ -15,7 +15,7 @@ PYTEST := $(PROCESSES) $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-load
 # No published model can be downloaded, or found where an earlier download left it.
 NO_MODELS := HF_HUB_OFFLINE=1 HF_HUB_CACHE="$(CURDIR)/.venv/no-models"
 # These files import `transformers`, which alone would take a sixth of `make quick`.
-WITH_TRANSFORMERS := tests/imported/test_loading.py $(addprefix tests/language/test_,lora.py template.py tuning.py)
+WITH_TRANSFORMERS := tests/imported/test_loading.py $(addprefix tests/language/test_,export.py families.py lora.py template.py tuning.py)
 
 .PHONY: lab site test test-all test-colab test-windows claims lint pytest quick data chapters
 

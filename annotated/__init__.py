@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from annotated.runtime.devices import choose_device
     from annotated.translation.translator import Translator
 
+__version__ = "0.1.0"
 __all__ = ["Config", "LanguageModel", "Transformer", "Translator", "choose_device"]
 
 _HOMES = {

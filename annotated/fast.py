@@ -161,9 +161,17 @@ def _with_kernels(module: Any) -> Any:
 
 
 def chunked_loss(
-    states: Tensor, weight: Tensor, targets: Tensor, smoothing: float, pad: int, chunk: int = 256
+    states: Tensor,
+    weight: Tensor,
+    targets: Tensor,
+    smoothing: float,
+    pad: int,
+    chunk: int = 256,
+    plain: Tensor | float = 0.0,
 ) -> Tensor:
     """`smoothed_loss` of the output projection, without ever holding all the logits.
+
+    If `plain` is a tensor, the loss without smoothing is added to it in place.
 
     The gradient of cross-entropy at the logits is (predicted - target), so each chunk's share of
     both gradients can be taken at once and its logits dropped.
@@ -182,7 +190,9 @@ def chunked_loss(
         for start in range(0, len(states), chunk):
             rows = slice(start, start + chunk)
             log_probs = (states[rows] @ weight.T).to(loss).log_softmax(dim=-1)
-            loss -= extra * log_probs.gather(1, targets[rows]).sum()
+            right = log_probs.gather(1, targets[rows]).sum()
+            plain -= right
+            loss -= extra * right
             error = log_probs.exp()  # (chunk, vocab_size)
             if share:  # every token but padding gets it
                 loss -= share * (log_probs.sum() - log_probs[:, pad].sum())

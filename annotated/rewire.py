@@ -62,8 +62,13 @@ def in_mode(model: nn.Module, training: bool) -> Iterator[None]:
 
 
 def build(make: Callable[[Any], Module], config: Config, eps: float | None = None) -> Module:
-    """Give `make(config)`. Its layer norms get `eps`, or else the config's if that has one."""
+    """Give `make(config)`. Its layer norms get `eps`, or else the config's if that has one.
+
+    The config of one of Llama's relatives adds its parts: see `FamilyConfig`.
+    """
     model = make(config)
+    if hasattr(config, "add_parts"):
+        config.add_parts(model)
     for module in model.modules():
         if isinstance(module, LayerNorm):
             module.eps = eps or getattr(config, "eps", module.eps)

@@ -15,6 +15,7 @@ import transformers
 from annotated import LanguageModel, Translator
 from annotated.data import load_multi30k, load_shakespeare
 from annotated.imported import fetch
+from annotated.imported.llama import FAMILIES
 from annotated.language.engine import FEW_ROWS, QuickLlama
 from annotated.translation.scoring import score
 from benchmarks import llama_cpp
@@ -34,12 +35,8 @@ def writing(scratch: Path) -> None:
     small, ids = lm.with_int8(), torch.tensor([lm.tokenizer.encode(PROMPT)])
     peer: Any = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
 
-    def by_transformers() -> str:
-        written = peer.generate(ids, max_new_tokens=TOKENS, do_sample=False)
-        return lm.tokenizer.decode(written[0, ids.size(1) :])
-
     work: dict[str, Callable[[], str]] = {
-        "`transformers`, float32": by_transformers,
+        "`transformers`, float32": functools.partial(_by_transformers, peer, lm),
         "Ours, float32": functools.partial(lm.generate, PROMPT, TOKENS, 0),
         "Ours, int8": functools.partial(small.generate, PROMPT, TOKENS, 0),
     }
@@ -63,6 +60,40 @@ def writing(scratch: Path) -> None:
         print(f"| {name} | {TOKENS / each:.1f} | {seconds['`transformers`, float32'] / each:.2f} |")
     exact, near = _perplexity(lm), _perplexity(small)
     print(f"\nperplexity {exact:.2f} in float32 and {near:.2f} in int8: {near / exact - 1:+.2%}")
+
+
+def families(scratch: Path) -> None:
+    """Random weights in SmolLM2's sizes, with each family's parts. The text passes the window."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    sizes = {"hidden_size": 576, "intermediate_size": 1536, "num_hidden_layers": 30, "head_dim": 64}
+    sizes |= {"num_attention_heads": 9, "num_key_value_heads": 3, "vocab_size": 49_152}
+    scaled = {"rope_type": "llama3", "factor": 32.0, "original_max_position_embeddings": 1024}
+    scaled |= {"low_freq_factor": 1.0, "high_freq_factor": 4.0, "rope_theta": 500_000.0}
+    own: dict[str, dict] = {"llama": {"rope_parameters": scaled}, "mistral": {"sliding_window": 32}}
+    print("| Family | `transformers`, tokens a second | Ours | Ratio |\n|---|---|---|---|")
+    for family in FAMILIES:
+        settings = sizes | own.get(family, {}) | {"eos_token_id": None, "tie_word_embeddings": True}
+        torch.manual_seed(0)
+        config = transformers.AutoConfig.for_model(family, **settings)
+        peer: Any = transformers.AutoModelForCausalLM.from_config(config).eval()
+        peer.save_pretrained(scratch / family)
+        shutil.copy(fetch(SMOLLM2) / "tokenizer.json", scratch / family)
+        lm = LanguageModel.load(scratch / family, "cpu")
+        work: dict[str, Callable[[], str]] = {
+            "theirs": functools.partial(_by_transformers, peer, lm),
+            "ours": functools.partial(lm.generate, PROMPT, TOKENS, 0),
+        }
+        if len(texts := {write().replace("\ufffd", "") for write in work.values()}) > 1:
+            sys.exit(f"the texts differ: {texts}")
+        theirs, ours = (TOKENS / seconds for seconds in median_seconds(work, 3).values())
+        print(f"| {family} | {theirs:.1f} | {ours:.1f} | {ours / theirs:.2f} |", flush=True)
+
+
+def _by_transformers(peer: Any, lm: LanguageModel) -> str:
+    ids = torch.tensor([lm.tokenizer.encode(PROMPT)])
+    written = peer.generate(ids, max_new_tokens=TOKENS, do_sample=False)
+    return lm.tokenizer.decode(written[0, ids.size(1) :])
 
 
 def _perplexity(lm: LanguageModel) -> float:
@@ -107,4 +138,4 @@ def _timed(work: Callable[[], list[str]]) -> tuple[list[str], float]:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, writing, decoding, tuning, reranking)
+    run_parts(__doc__, writing, families, decoding, tuning, reranking)

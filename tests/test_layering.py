@@ -31,7 +31,7 @@ def imports(file):
             yield from ((alias.name, node in tree.body) for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and node.module == "annotated":
             homes = {"Config": "config", "Transformer": "model", "Translator": "translation"}
-            homes["LanguageModel"] = "language"
+            homes |= {"LanguageModel": "language", "__version__": "config"}  # no lazy import
             names = (homes.get(alias.name, alias.name) for alias in node.names)
             yield from ((f"annotated.{name}", node in tree.body) for name in names)
         elif isinstance(node, ast.ImportFrom):

@@ -7,10 +7,11 @@ from argparse import ArgumentParser, Namespace
 from importlib import import_module
 from typing import NoReturn
 
+from annotated import __version__
 from annotated.runtime import say
 from annotated.runtime.allocator import keep_freed_memory
 
-COMMANDS = "lab", "fetch", "translate", "generate", "train", "evaluate", "handout"
+COMMANDS = "lab", "fetch", "translate", "generate", "train", "evaluate", "export", "handout"
 
 
 class _Parser(ArgumentParser):
@@ -50,6 +51,7 @@ def main(argv: list[str] | None = None) -> int:
 
 def _parse(words: list[str]) -> Namespace:
     parser = _Parser("annotated", description="An interactive course on the Transformer.")
+    parser.add_argument("--version", action="version", version=f"annotated {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in COMMANDS:
         module = import_module(f"annotated.cli.{name}")

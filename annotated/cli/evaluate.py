@@ -11,6 +11,9 @@ from annotated.runtime import say
 def add_options(command: ArgumentParser) -> None:
     add_data(command)
     command.add_argument("--split", choices=["val", "test"], help="of Multi30k (default: val)")
+    command.add_argument(
+        "--against", metavar="OTHER", help="compare with a model, or with a file of translations"
+    )
     add_search(command)
 
 
@@ -19,7 +22,7 @@ def run(args: Namespace) -> None:
 
 
 def _score_text(args: Namespace) -> None:
-    others = "split", "target", "beam", "rerank"
+    others = "split", "target", "beam", "rerank", "against"
     refuse(args, others, "is for a translator: leave it out with --text")
     from annotated.data import read_text
     from annotated.language import LanguageModel
@@ -33,15 +36,33 @@ def _score_text(args: Namespace) -> None:
 
 
 def _score_pairs(args: Namespace) -> None:
-    from annotated.translation.scoring import score
+    from annotated.translation.scoring import compare, score
 
     if not args.multi30k:
         refuse(args, ["split"], "names a part of Multi30k: leave it out for your own pairs")
     pairs = pairs_of(args, args.split or "val")
-    translator, reverse = search_of(args, args.multi30k or "de-en")
-    translations = translator.translate([source for source, _ in pairs], args.beam, reverse)
-    for name, (value, signature) in score(translations, [target for _, target in pairs]).items():
-        print(f"{name} {value:.2f} {signature}")
+    translator, reverse = search_of(args, args.model or args.multi30k or "de-en")
+    sources, references = zip(*pairs, strict=True)
+    translations = translator.translate(sources, args.beam, reverse)
+    if args.against is None:
+        for name, (value, signature) in score(translations, references).items():
+            print(f"{name} {value:.2f} {signature}")
+    else:
+        others = _other_translations(args, sources)
+        for name, (ours, theirs, p, signature) in compare(translations, others, references).items():
+            print(f"{name} {ours:.2f} against {theirs:.2f}, p = {p:.3f} {signature}")
     with suppress(ValueError):  # a reference may be too long to be a source
         if translator.prefers_reversed(pairs[:50]):
             say("the model fits these pairs better in the other direction")
+
+
+def _other_translations(args: Namespace, sources: tuple) -> list[str]:
+    from annotated.data.encodings import read_lines, tidy
+    from annotated.storage.places import find_folder
+
+    if not (path := find_folder(args.against)).is_file():
+        other, reverse = search_of(args, args.against)
+        return other.translate(sources, args.beam, reverse)
+    lines = list(map(tidy, read_lines(path, args.encoding)))
+    # Blank pairs were dropped, and their translations are blank.
+    return lines if len(lines) == len(sources) else list(filter(None, lines))

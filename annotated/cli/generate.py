@@ -10,7 +10,7 @@ def add_options(command: ArgumentParser) -> None:
     command.add_argument(
         "--model",
         default="shakespeare",
-        help="a folder, an adapter, or a GPT-2 or Llama on the hub (default: shakespeare)",
+        help="a folder, an adapter, or a model on the hub (default: shakespeare)",
     )
     command.add_argument("--chat", action="store_true", help="answer the prompt, and stop there")
     command.add_argument("--system", help="a system message, with --chat")

@@ -50,11 +50,11 @@ def pairs_of(args: Namespace, split: str, prefix: str = "") -> list[tuple[str, s
     return read_pairs(path, target, encoding=args.encoding)
 
 
-def search_of(args: Namespace, usual: str) -> tuple[Any, Any]:
-    """Give the translator that `add_search`'s flags name, and any that reranks."""
+def search_of(args: Namespace, name: str) -> tuple[Any, Any]:
+    """Give the translator of this name, and any that reranks."""
     from annotated import Translator
 
-    translator = Translator.load(args.model or usual, device=args.device)
+    translator = Translator.load(name, device=args.device)
     reverse = None if args.rerank is None else Translator.load(args.rerank, device=args.device)
     return translator, reverse
 

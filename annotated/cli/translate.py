@@ -20,7 +20,7 @@ def run(args: Namespace) -> None:
     with _input(args) as file:
         from annotated.translation.lines import translate_lines
 
-        translator, reverse = search_of(args, "de-en")
+        translator, reverse = search_of(args, args.model or "de-en")
         encoding = args.encoding if args.text is None else "utf-8"
         for text in translate_lines(translator, file, args.beam, encoding, reverse):
             write(text + "\n")

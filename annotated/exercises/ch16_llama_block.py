@@ -3,7 +3,10 @@
 import torch
 from torch import Tensor, randn
 
-from annotated.exercises.checking import Exercise
+from annotated.attention import attention
+from annotated.exercises.checking import Case, Exercise
+from annotated.masks import causal_mask
+from annotated.positions import Rotary, rotate
 
 
 def _fold(scale: Tensor, weight: Tensor) -> Tensor:
@@ -17,6 +20,19 @@ def _side_by_side(x: Tensor) -> Tensor:
 def _parameters(d_model: int, heads: int, key_heads: int, d_ff: int) -> float:
     attention = 2 * d_model * d_model + 2 * d_model * key_heads * (d_model // heads)
     return float(attention + 3 * d_model * d_ff + 2 * d_model)  # an answer may divide with /
+
+
+def _rms(x: Tensor) -> Tensor:
+    return torch.rms_norm(x, x.shape[-1:], eps=1e-6)
+
+
+def _normed(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, *scales: Tensor) -> tuple:
+    return Rotary()(scales[0] * _rms(q), scales[1] * _rms(k), v, mask)
+
+
+def _heads(batch: int, heads: int, tokens: int, d_k: int) -> Case:
+    query, key, value = 3 * randn(3, batch, heads, tokens, d_k)
+    return query, key, value, causal_mask(tokens), 0.5 + torch.rand(d_k), 0.5 + torch.rand(d_k)
 
 
 EXERCISES = {
@@ -75,5 +91,31 @@ EXERCISES = {
         },
         given=lambda scale, weight: scale[:, None] * weight,
         symptom="the new matrix does not give what the scale and the old matrix gave",
+    ),
+    "normed attention": Exercise(
+        lambda: [_heads(1, 1, 3, 4), _heads(2, 3, 5, 8), _heads(1, 2, 7, 6)],
+        _normed,
+        {
+            "the norms come before RoPE, which turns the scaled vectors": (
+                lambda q, k, v, m, a, b: attention(a * _rms(rotate(q)), b * _rms(rotate(k)), v, m)
+            ),
+            "the norms are right, but RoPE is missing: call Rotary()": (
+                lambda q, k, v, m, a, b: attention(a * _rms(q), b * _rms(k), v, m)
+            ),
+            "divide by the root of the mean square, not of the sum of squares": (
+                lambda q, k, v, m, a, b: _normed(q, k, v, m, a / len(a) ** 0.5, b / len(b) ** 0.5)
+            ),
+            "a scale multiplies the normalised vector, so it comes second": (
+                lambda q, k, v, m, a, b: Rotary()(_rms(a * q), _rms(b * k), v, m)
+            ),
+            "the two scales are not used": (
+                lambda q, k, v, m, a, b: Rotary()(_rms(q), _rms(k), v, m)
+            ),
+            "leave the values as they are": (
+                lambda q, k, v, m, a, b: _normed(q, k, _rms(v), m, a, b)
+            ),
+            "pass the mask on": lambda q, k, v, m, a, b: _normed(q, k, v, None, a, b),
+        },
+        tolerance=1e-3,  # so that any usual epsilon passes
     ),
 }

@@ -5,9 +5,10 @@ and `tokenizer.json`. Without the extra `hub` or a network, a name raises `Unava
 or unexpected weight is an error that names it. A BERT that was saved without a head loads, and
 fails only where that head is called.
 
-`load_llama` takes any model of Llama's architecture: tied or not, in one file or in shards, with
-any number of key heads, and in any floating-point type. It refuses RoPE scaling, biases, another
-activation, a sliding window and quantised weights, with a `ValueError` that names the setting.
+`load_llama` takes Llama up to version 3, Mistral, Qwen2 and Qwen3: tied or not, in one file or in
+shards, and in any floating-point type. It refuses any other scaling of RoPE than Llama 3's, a
+window in only some layers, other biases than Qwen2's, another activation and quantised weights,
+with a `ValueError` that names the setting. So it does a model that is too large for the memory.
 
 Each model gives logits. A ViT gives one for each of its `labels`. A class such as `GPT2(config)`
 makes an untrained model, which `Trainer` trains if it is given a loss.

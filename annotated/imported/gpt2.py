@@ -1,7 +1,6 @@
 """GPT-2 (Radford et al., 2019): one pre-norm stack under a causal mask."""
 
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from torch import Tensor, nn
@@ -49,6 +48,7 @@ TABLE = Table(
     copies="lm_head.weight  wte.weight",
     ignored=r".*\.attn\.(masked_)?bias",  # the causal mask
 )
+DESIGN: dict = {"norm": "pre", "activation": "gelu", "positions": "learned", "tie_embeddings": True}
 
 
 @dataclass(frozen=True)
@@ -102,6 +102,7 @@ def load_gpt2(source: str | Path = "openai-community/gpt2", model_class: type[GP
     reader = Reader(source, TABLE)
     if not reader.settings.get("n_inner"):
         reader.settings["n_inner"] = 4 * reader.settings["n_embd"]
-    make = partial(reader.build, model_class, norm="pre", activation="gelu", positions="learned")
     eps = reader.settings["layer_norm_epsilon"]
-    return make(Config) if eps == 1e-5 else make(EpsilonConfig, eps=eps)
+    if eps == 1e-5:
+        return reader.build(model_class, Config, **DESIGN)
+    return reader.build(model_class, EpsilonConfig, eps=eps, **DESIGN)

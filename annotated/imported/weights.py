@@ -15,7 +15,7 @@ from annotated.config import Config
 from annotated.imported.files import read_settings, weight_files
 from annotated.probing.weights import Stored, Weights, load_weights
 from annotated.rewire import Module, build
-from annotated.storage.folder import explained
+from annotated.storage.folder import check_memory, explained, fewest_parameters
 from annotated.storage.tensors import read_tensors
 
 
@@ -79,7 +79,9 @@ class Reader:
                 self.settings[theirs] = json.loads(*default)
             choices[ours] = self.settings[theirs]
         eps = choices.pop("norm_eps", 1e-5)
-        config, weights = kind(**choices), self.weights
+        config = kind(**choices)
+        check_memory(4 * fewest_parameters(config), "in float32 it", "take a smaller model")
+        weights = self.weights  # only now are they downloaded
         for copy, original in rows(self.table.copies):
             tied = config.tie_embeddings and copy in weights
             # A copy that differs stays, and so is refused.

@@ -16,6 +16,7 @@ from torch.nn import functional
 from annotated.attention import join_heads
 from annotated.cache import CachedStack, PreallocatedCache, choose_next_token
 from annotated.decoding import NextToken
+from annotated.families import SlidingWindow, frequencies
 from annotated.fast import CPU, fastest_path
 from annotated.imported import Llama
 from annotated.language.int8 import Int8Linear
@@ -47,30 +48,39 @@ class QuickLlama(CachedStack):
         stock = isinstance(model, Llama) and fastest_path(model) == "engine"
         if not (stock and model.table.weight.is_cpu and model.table.weight.dtype == torch.float32):
             raise ValueError("this is no unchanged Llama in float32 on a CPU: use CachedStack")
-        self.model, self.seen, self.rows, self.layers = model, 0, 0, []
+        self.model, self.seen, self.rows = model, 0, 0
+        self.layers: list = []
         for layer in model.stack.layers:
             block, inner = layer.self_attention, layer.feed_forward
             groups = [block.w_q, block.w_k, block.w_v], [block.w_o], [inner.w_gate, inner.w_1]
             norms = layer.residual_1.norm, layer.residual_2.norm
-            self.layers.append((*norms, *map(_product, [*groups, [inner.w_2]])))
-        self.caches = [PreallocatedCache(_grouped_attention) for _ in self.layers]
+            self.layers.append((block, *norms, *map(_product, [*groups, [inner.w_2]])))
+        attend: Any = _grouped_attention
+        if getattr(model.config, "window", None):
+            attend = SlidingWindow(attend, model.config)
+        self.caches = [PreallocatedCache(attend) for _ in self.layers]
         self.output = _product([getattr(model, "output", model.table)])
 
     def predict(self, tokens: Tensor, start: int, parents: Tensor) -> Tensor:
         config, (rows, length) = self.model.config, tokens.shape
         d_k, key_heads = config.head_dimension, config.key_heads or config.heads
         counts = config.heads, key_heads, key_heads
-        frequency = config.rope_base ** (-torch.arange(0, d_k, 2).float() / d_k)
-        turns = (1j * torch.arange(start, self.seen)[:, None, None] * frequency).exp()
+        turns = (1j * torch.arange(start, self.seen)[:, None, None] * frequencies(config)).exp()
         mask = causal_mask(self.seen)[start:] if length > 1 else None
         with torch.inference_mode():
             x = self.model.table(tokens).flatten(0, 1)  # (rows * tokens, d_model)
             for cache, parts in zip(self.caches, self.layers, strict=True):
-                norm_1, norm_2, w_qkv, w_o, w_gate_1, w_2 = parts
-                heads = w_qkv(norm_1(x)).float().contiguous().view(rows, length, -1, d_k)
+                block, norm_1, norm_2, w_qkv, w_o, w_gate_1, w_2 = parts
+                heads = w_qkv(norm_1(x)).float().contiguous()
+                if getattr(config, "biases", False):
+                    heads += torch.cat([block.w_q.bias, block.w_k.bias, block.w_v.bias])
+                heads = heads.view(rows, length, -1, d_k)
+                query, key, value = heads.transpose(1, 2).split(counts, dim=1)  # views of `heads`
+                if hasattr(block.attend, "query_norm"):
+                    query.copy_(block.attend.query_norm(query))
+                    key.copy_(block.attend.key_norm(key))
                 # To rotate a pair is to multiply a complex number. A key is rotated only once.
                 heads.view(torch.complex64)[:, :, :-key_heads].mul_(turns)
-                query, key, value = heads.transpose(1, 2).split(counts, dim=1)
                 x += w_o(cache(query, key, value, mask)[0])
                 gate, content = w_gate_1(norm_2(x)).chunk(2, dim=1)
                 x += w_2(functional.silu(gate).mul_(content))

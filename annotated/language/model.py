@@ -17,16 +17,19 @@ from tqdm import tqdm
 from annotated.config import Config
 from annotated.data.messages import Chat, check_chat
 from annotated.data.text import Text
+from annotated.families import FamilyConfig
 from annotated.imported import GPT2, Llama, files, load_gpt2, load_llama
 from annotated.imported.gpt2 import EpsilonConfig
 from annotated.imported.hub import GENERATION
-from annotated.language import adapter, engine
+from annotated.imported.llama import FAMILIES
+from annotated.language import adapter, engine, export
 from annotated.language.int8 import Int8Llama, with_int8
 from annotated.language.template import ChatTemplate, Source, plain_template, read_template
 from annotated.language.tokenizer import TextTokenizer
 from annotated.language.windows import Windows, next_token_loss
 from annotated.modern import LlamaConfig
-from annotated.rewire import in_mode
+from annotated.probing.heads import with_zeros_for_ablations
+from annotated.rewire import differences, in_mode
 from annotated.runtime import say
 from annotated.runtime.devices import choose_device, device_of
 from annotated.sampling import check_sampling, sampled
@@ -39,10 +42,11 @@ from annotated.storage.places import (
     WEIGHTS,
     find_folder,
     free_folder,
+    output_folder,
 )
 
 LONGEST_SCORED = 1024  # tokens in a window: a published model's logits take 200 kB for each
-LOADERS: dict = {"gpt2": load_gpt2, "llama": load_llama}
+LOADERS: dict = {"gpt2": load_gpt2} | dict.fromkeys(FAMILIES, load_llama)
 
 
 def architecture_of(config: Config) -> str:
@@ -61,6 +65,7 @@ class LanguageModel(Bundle):
         "gpt2": (Config, GPT2),
         "gpt2 with eps": (EpsilonConfig, GPT2),
         "llama": (LlamaConfig, Llama),
+        "llama family": (FamilyConfig, Llama),
     }
     tokenizer_file = TEXT_TOKENIZER
     stacks = 1
@@ -81,9 +86,10 @@ class LanguageModel(Bundle):
 
     @classmethod
     def load(cls, name: str | Path, device: str | None = None, model: Make | None = None) -> Self:
-        """Open "shakespeare", a folder of ours, an adapter, or a published GPT-2 or Llama.
+        """Open "shakespeare", a folder of ours, an adapter, or a published model.
 
-        With `model`, the weights go into `model(config)`.
+        That may be a GPT-2, a Llama up to version 3, a Mistral, a Qwen2 or a Qwen3. With `model`,
+        the weights go into `model(config)`.
         """
         chosen = choose_device(device)
         lm = cls.open_base(name, model)
@@ -123,7 +129,7 @@ class LanguageModel(Bundle):
                 find_template: Any = settings.section("chat").copy
             elif (kind := settings.get("model_type")) in LOADERS:
                 files.locate(source, TEXT_TOKENIZER)  # before the long download
-                model = LOADERS[kind](source, make or cls.architectures[kind][1])
+                model = LOADERS[kind](source, make or (GPT2 if kind == "gpt2" else Llama))
                 config = model.config
                 if (folder / GENERATION).is_file():
                     generation = files.read_settings(folder, GENERATION)
@@ -136,8 +142,8 @@ class LanguageModel(Bundle):
                 find_template = functools.partial(read_template, source)
             else:
                 raise ValueError(
-                    f"its type is {kind!r}, and only gpt2 and llama are implemented: take one "
-                    "such as HuggingFaceTB/SmolLM2-135M"
+                    f"its type is {kind!r}, and only {', '.join(LOADERS)} are implemented: "
+                    "take one such as HuggingFaceTB/SmolLM2-135M"
                 )
             content = (files.locate(source, TEXT_TOKENIZER) / TEXT_TOKENIZER).read_bytes()
             tokenizer = TextTokenizer(content, start, ends)
@@ -164,10 +170,7 @@ class LanguageModel(Bundle):
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write a model folder, with any LoRA merged. Only with `overwrite` may it hold one."""
-        if isinstance(self.model, Int8Llama):
-            raise ValueError("save the model in float32, and call with_int8() after loading it")
-        merged = self.with_model(adapter.merge_exactly(self.model))
-        Bundle.save(merged, folder, overwrite=overwrite)
+        Bundle.save(self.with_model(self._merged()), folder, overwrite=overwrite)
 
     def save_adapter(
         self, folder: str | Path, base: str | Path, *, overwrite: bool = False
@@ -175,6 +178,24 @@ class LanguageModel(Bundle):
         """Write the LoRA matrices alone, in `peft`'s format. `base` is what they correct."""
         with free_folder(folder, overwrite) as path:
             adapter.write(path, self.model, base, self.template_if_any())
+
+    def export(self, folder: str | Path) -> None:
+        """Write a new folder that `transformers`' Auto classes open, with any LoRA merged.
+
+        A model with a part of your own is refused, since that format holds no code.
+        """
+        if any((path := output_folder(folder)).glob("*")):
+            raise FileExistsError(f"{path} is not empty: name a new folder")
+        model = with_zeros_for_ablations(self._merged())
+        _, ours = self.architectures[architecture_of(self.config)]
+        if own := differences(model, ours, self.config):
+            raise ValueError(
+                "`transformers` has no place for a part of your own: "
+                f"{own[0] or 'class ' + type(model).__name__}"
+            )
+        template = self.find_template()
+        ends = self._answer_ends() if template else self.tokenizer.ends
+        export.write(path, model, self.tokenizer, template, ends)
 
     def with_int8(self) -> Self:
         """Give a copy with int8 weights, which writes faster on a CPU. It must be a Llama.
@@ -243,9 +264,7 @@ class LanguageModel(Bundle):
             generator = torch.Generator(device_of(self.model)).manual_seed(int(seed) % 2**64)
         ends, opening, context = self.tokenizer.ends, self.tokenizer.opening, self.config.max_length
         if chat:  # its template has any opening token, and no part of it can be left out
-            ids, opening = self._question(prompt), []
-            with suppress(ValueError):  # some templates leave the ending to the model's own token
-                ends = [*ends, self.template.end]
+            ids, opening, ends = self._question(prompt), [], self._answer_ends()
             if max_tokens > (left := context + 1 - len(ids)):
                 say(f"the context has room for an answer of only {left} tokens")
                 max_tokens = left
@@ -281,6 +300,16 @@ class LanguageModel(Bundle):
         with torch.no_grad(), in_mode(self.model, training=False):
             total = sum(next_token_loss(self.model, batch)[0].item() for batch in batches)
         return total / len(text)
+
+    def _merged(self) -> nn.Module:
+        if isinstance(self.model, Int8Llama):
+            raise ValueError("save the model in float32, and call with_int8() after loading it")
+        return adapter.merge_exactly(self.model)
+
+    def _answer_ends(self) -> list[int]:
+        with suppress(ValueError):  # some templates leave the ending to the model's own token
+            return [*dict.fromkeys([*self.tokenizer.ends, self.template.end])]
+        return self.tokenizer.ends
 
     def _question(self, messages: str | Chat) -> list[int]:
         if isinstance(messages, str):

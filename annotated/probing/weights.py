@@ -34,7 +34,7 @@ def load_weights(
     """Copy weights into the model, or say which do not match. `names` has those that differ."""
     tensors: Weights = dict(model.named_parameters())
     tensors |= {name: buffer for name, buffer in model.named_buffers() if name in weights}
-    places = {name: _place(name, names or {}) for name in tensors}
+    places = {name: place_of(name, names or {}) for name in tensors}
     wanted = {place.name for place in places.values()}
     faults = [_few("no weights for", wanted - weights.keys())]
     faults += [_few("no parameter named", weights.keys() - wanted)]
@@ -53,7 +53,8 @@ def load_weights(
         tensors[name].copy_(value)
 
 
-def _place(name: str, names: Mapping[str, Stored]) -> Stored:
+def place_of(name: str, names: Mapping[str, Stored]) -> Stored:
+    """Say where another program keeps this parameter of ours."""
     module, _, kind = name.rpartition(".")
     if module in names:
         return names[module]._replace(name=f"{names[module].name}.{kind}")

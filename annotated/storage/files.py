@@ -27,7 +27,7 @@ class Settings(dict[str, Any]):
         for name, value in fixed.items():
             if self.get(name, value) != value:
                 raise ValueError(
-                    f"{self.place} has {name} = {self[name]!r}; only {value!r} loads here"
+                    f"{self.place} has {name} = {self[name]!r}; only {value!r} works here"
                 )
 
 

@@ -4,9 +4,9 @@
 
 - `format`, which is 1, and the `model`'s config.
 - `length_penalty`, in a translator: the exponent for beam search.
-- `language_model`, in a language model: "llama", "gpt2", or "gpt2 with eps" if its norms have an
-  unusual epsilon. `start` and `ends` are the ids that start and end a text, and `chat` is any chat
-  template.
+- `language_model`, in a language model: "llama", "llama family" (see `annotated.families`),
+  "gpt2", or "gpt2 with eps" if its norms have an unusual epsilon. `start` and `ends` are the ids
+  that start and end a text, and `chat` is any chat template.
 - `own_model` marks a model with a user's parts. `outputs` then has a few of its log-probabilities,
   by which another model is refused.
 - `unfinished_at` is the step of a run that has not ended.
@@ -25,11 +25,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+import psutil
 import safetensors.torch
 import torch
 from torch import nn
 
 from annotated.config import Config
+from annotated.modern import LlamaConfig
 from annotated.probing.heads import with_zeros_for_ablations
 from annotated.probing.weights import Weights, load_weights, weights_of
 from annotated.rewire import build, differences
@@ -130,7 +132,7 @@ class Bundle:
         if not make:
             if settings.get("own_model"):
                 raise ValueError(OTHER_PARTS)
-            if cls.fewest_parameters(config) > sum(w.numel() for w in weights.values()):
+            if fewest_parameters(config, cls.stacks) > sum(w.numel() for w in weights.values()):
                 raise ValueError(f"{CONFIG} describes a larger model than {WEIGHTS} holds")
         with torch.random.fork_rng(devices=[]):  # loading should not disturb a seeded experiment
             model = build(make or ours, config).eval()
@@ -151,13 +153,25 @@ class Bundle:
         note_if_unfinished(folder, settings)
         return model, config, tokenizer, settings
 
-    @classmethod
-    def fewest_parameters(cls, config: Config) -> int:
-        """Give a lower bound on the size of our model, so that an absurd one is never built."""
-        layers = config.encoder_layers + (config.decoder_layers if cls.stacks == 2 else 0)
-        rows = config.vocab_size + 2 * layers * (config.heads * config.head_dimension + config.d_ff)
-        positions = config.max_length if config.positions == "learned" else 0
-        return config.d_model * (rows + positions)
+
+def fewest_parameters(config: Config, stacks: int = 1) -> int:
+    """Count a model's matrices, short of any cross-attention, so that none too large is built."""
+    layers = config.encoder_layers + (config.decoder_layers if stacks == 2 else 0)
+    heads = config.heads + (getattr(config, "key_heads", None) or config.heads)
+    inner = config.d_ff * (3 if isinstance(config, LlamaConfig) else 2)
+    rows = layers * (2 * heads * config.head_dimension + inner)
+    rows += config.vocab_size * (1 if config.tie_embeddings else 2)
+    rows += config.max_length if config.positions == "learned" else 0
+    return config.d_model * rows
+
+
+def check_memory(needed: int, work: str, way_out: str) -> None:
+    """Refuse work that needs more bytes than the machine has."""
+    if needed > (there := psutil.virtual_memory().total):
+        raise ValueError(
+            f"{work} takes over {needed / 1e9:,.1f} GB of memory, and there are "
+            f"{there / 1e9:,.1f}: {way_out}"
+        )
 
 
 def note_if_unfinished(folder: Path, settings: dict) -> None:

@@ -9,7 +9,7 @@ from contextlib import nullcontext
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from annotated.parallel.world import ALONE, World
 from annotated.rewire import in_mode
@@ -19,7 +19,7 @@ from annotated.schedules import noam, warmup_cosine, warmup_linear
 from annotated.training.muon import Muon, hidden_matrices
 from annotated.training.recipe import Recipe
 
-Loss = Callable[[Any, Any], tuple[Tensor, float | Tensor]]  # (model, batch) -> (sum, count)
+Loss = Callable[[Any, Any], tuple]  # (model, batch) -> (sum, count), or (sum, count, plain sum)
 Batches = Callable[[int], Iterable[Any]]  # an epoch's number -> its batches
 
 
@@ -72,7 +72,7 @@ class Loop:
         if self.ranks.size > 1:  # so that ranks drop different numbers, and a resumed run the same
             torch.manual_seed(hash((self.recipe.seed, self.step, self.ranks.rank)))
         self.model.zero_grad()
-        total, count = self._add_up(batches, training=True)
+        total, count, plain = self._add_up(batches, training=True)
         self.ranks.sum_gradients(parameters)
         for gradient in (p.grad for p in parameters if p.grad is not None):
             gradient /= count  # the whole update's: a mean of means would favour small batches
@@ -82,6 +82,7 @@ class Loop:
                 f"the loss stopped being finite at step {self.step + 1}: lower the learning rate"
             )
         self.step += 1
+        self.plain_loss, self.gradient_norm = plain / count, norm.item()  # for the log
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
                 group["lr"] = self.rate
@@ -90,7 +91,7 @@ class Loop:
 
     def validate(self, batches: Iterable[Any]) -> float:
         """Give the mean loss in evaluation mode, where translation's has no smoothing."""
-        total, count = self._add_up(batches, training=False)
+        total, count, _ = self._add_up(batches, training=False)
         return total / count
 
     @property
@@ -113,20 +114,22 @@ class Loop:
         schedule = warmup_cosine if recipe.schedule == "cosine" else warmup_linear
         return schedule(step, recipe.rate, recipe.warmup, total + 1, recipe.floor)
 
-    def _add_up(self, batches: Iterable[Any], training: bool) -> tuple[float, float]:
+    def _add_up(self, batches: Iterable[Any], training: bool) -> tuple[float, float, float]:
         """Sum every rank's losses and counts. In training, this rank's gradients add up too."""
-        total = count = 0.0
+        total = count = plain = 0.0
         with in_mode(self.model, training), torch.set_grad_enabled(training):
             for batch in self.ranks.mine(batches):
                 mixed = self.mixed_precision
                 with torch.autocast(self.device.type, torch.bfloat16) if mixed else nullcontext():
                     result = self.loss(self.model, batch)
-                if not (isinstance(result, tuple) and len(result) == 2 and result[0].numel() == 1):
+                is_tuple = isinstance(result, tuple) and len(result) in (2, 3)
+                if not (is_tuple and result[0].numel() == 1):
                     raise TypeError("the loss must return two numbers: (summed loss, count)")
                 if training:
                     result[0].backward()
                 total, count = total + result[0].item(), count + float(result[1])
-        return self.ranks.sum(total), self.ranks.sum(count) or 1.0
+                plain += float(result[2]) if result[2:] else result[0].item()
+        return self.ranks.sum(total), self.ranks.sum(count) or 1.0, self.ranks.sum(plain)
 
     def _stream(self, batches: Batches) -> Iterator[Any]:
         while True:

@@ -3,13 +3,12 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar
 
-import psutil
 from torch import nn
 
 from annotated.config import Config
 from annotated.probing.weights import load_weights, weights_of
 from annotated.rewire import build
-from annotated.storage.folder import Make
+from annotated.storage.folder import Make, check_memory, fewest_parameters
 from annotated.training.checkpoint import Checkpoint
 from annotated.training.recipe import Recipe
 from annotated.training.run import Job, overlay
@@ -63,12 +62,9 @@ class NewModelJob(Job):
 
     def new_model(self, config: Config) -> nn.Module:
         """Make the model with its first weights, unless so many parameters cannot fit."""
-        needed = BYTES * self.bundle_class.fewest_parameters(config)
-        if needed > (there := psutil.virtual_memory().total):
-            raise ValueError(
-                f"training this model takes over {needed // 10**9:,} GB of memory, and there are "
-                f"{there // 10**9}: make d_model, d_ff or the number of layers smaller"
-            )
+        needed = BYTES * fewest_parameters(config, self.bundle_class.stacks)
+        way_out = "make d_model, d_ff or the number of layers smaller"
+        check_memory(needed, "training this model", way_out)
         _, ours = self.bundle_class.architectures[self.settings.get("language_model")]
         model = build(self.model or ours, config)
         # At a scale of 0, each sublayer begins by passing its input on. Its last matrix is found by

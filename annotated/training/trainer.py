@@ -16,6 +16,7 @@ from annotated.storage.files import remove_drafts
 from annotated.storage.places import locked
 from annotated.training.averaging import average_weights
 from annotated.training.checkpoint import Checkpoint
+from annotated.training.log import open_log, write_recipe, write_row
 from annotated.training.loop import Batches, Loop
 from annotated.training.progress import RESUME, Progress, console
 
@@ -45,6 +46,9 @@ class Trainer(Loop):
     The model is trained in place, and each update divides by the count of all its batches. Without
     `loss`, each batch must be a `Batch`, and the translation loss applies.
 
+    If your loss has a term that validation lacks, such as smoothing, give the sum without it as a
+    third number. The log then has that one, so that its two losses can be compared.
+
     Under `torchrun`, write `with join_world() as ranks`, move the model to `ranks.device`, and pass
     `ranks`. Give every rank the same batches: each takes its share.
     """
@@ -62,7 +66,7 @@ class Trainer(Loop):
         watch: Callable[[Any], None] | None = None,
         task: Task | None = None,
     ) -> None:
-        """Train to the recipe's end, and keep a checkpoint in the folder `out`.
+        """Train to the recipe's end, and keep a checkpoint and `log.csv` in the folder `out`.
 
         Progress goes to stderr, or else to `watch`. Only rank 0 touches the folder.
 
@@ -80,7 +84,8 @@ class Trainer(Loop):
         self.validation_loss = None
         with nullcontext() if self.ranks.rank else locked(out):
             self._open(out, resume)
-            self._fit(batches, out, validation, resume, watch)
+            with open_log(out, self) if first else nullcontext() as self._log:
+                self._fit(batches, out, validation, resume, watch)
 
     def _fit(
         self, batches: Batches, out: Path, validation: Sequence[Any], resume: bool, watch: Any
@@ -134,12 +139,15 @@ class Trainer(Loop):
         self, loss: float, validation: Sequence[Any], watch: Callable[[Progress], None]
     ) -> None:
         done, measured = min(self.progress, 1.0), None
-        if self.step % self.recipe.validate_every == 0 or done == 1:
-            if validation:
-                measured = self.validate(validation)
-                recent = self._checkpoint.recent
-                recent.append(weights_of(self.model))
-                del recent[: -self.recipe.average]
+        is_due = self.step % self.recipe.validate_every == 0 or done == 1
+        if is_due and validation:
+            measured = self.validate(validation)
+            recent = self._checkpoint.recent
+            recent.append(weights_of(self.model))
+            del recent[: -self.recipe.average]
+        if self._log:  # before the checkpoint, or a kill between the two would lose this row
+            write_row(self._log, self, measured)
+        if is_due:
             self._save(measured or 0.0)
         self.validation_loss = measured
         try:
@@ -162,6 +170,7 @@ class Trainer(Loop):
             )
         if self._first:
             self._checkpoint.save(self, self._task.files)
+            write_recipe(self._checkpoint.path.parent, self)
         self._export(self.step)
 
     def _is_sane(self) -> bool:

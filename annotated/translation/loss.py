@@ -12,8 +12,11 @@ from annotated.runtime.devices import device_of
 from annotated.tokens import PAD
 
 
-def translation_loss(model: Any, batch: Batch, smoothing: float) -> tuple[Tensor, int]:
-    """Give the summed loss and the number of real tokens. Labels are smoothed in training only."""
+def translation_loss(model: Any, batch: Batch, smoothing: float) -> tuple[Tensor, int, Tensor]:
+    """Give the summed loss, the number of real tokens, and the summed loss with no smoothing.
+
+    Labels are smoothed in training only.
+    """
     tokens = batch.tokens
     batch = batch.to(device_of(model))
     smoothing = smoothing if model.training else 0.0
@@ -21,7 +24,10 @@ def translation_loss(model: Any, batch: Batch, smoothing: float) -> tuple[Tensor
     if type(model) is Transformer and fastest_path(model) == "engine":
         weight = model.generator.project.weight
         states = fast.decode(batch.target, *fast.encode(batch.source)).to(weight)
-        return chunked_loss(states, weight, batch.labels, smoothing, PAD), tokens
+        plain = states.new_zeros(())
+        loss = chunked_loss(states, weight, batch.labels, smoothing, PAD, plain=plain)
+        return loss, tokens, plain
     # Log-probabilities pass unchanged, so the model may give either those or logits.
     log_probs = fast(batch.source, batch.target).float().log_softmax(dim=-1)
-    return smoothed_loss(log_probs, batch.labels, smoothing, PAD), tokens
+    right = log_probs.detach().gather(-1, batch.labels[..., None])[batch.labels != PAD]
+    return smoothed_loss(log_probs, batch.labels, smoothing, PAD), tokens, -right.sum()

@@ -1,5 +1,7 @@
 """Search for many sentences' translations, in batches of similar length."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
@@ -13,6 +15,8 @@ from annotated.tokens import END, PAD, START, UNKNOWN
 BATCH_TOKENS = 32_000  # source tokens times beam in one batch
 UNCACHED_BATCH_TOKENS = 2_000
 
+Wrap = Callable[[NextToken], NextToken]
+
 
 @torch.inference_mode()
 def search(
@@ -23,6 +27,7 @@ def search(
     alpha: float,
     lookahead: int | None,
     n_best: int,
+    wrap: Wrap | None = None,
 ) -> list[list[Hypothesis]]:
     """Give the best translations of each source. That of a blank one is blank."""
     results = [[Hypothesis([], 0.0, True)] for _ in sources]
@@ -34,6 +39,8 @@ def search(
             continue
         source = pad_rows([[*sources[index], END] for index in group]).to(device_of(model))
         step = text_only(choose_next_token(model, source))
+        if wrap and not callable(step := wrap(step)):
+            raise TypeError("wrap must return a function that is called as next_token is")
         start = source.new_full((len(group), 1), START)
         longest = [limits[index] for index in group]
         if beam == 1:

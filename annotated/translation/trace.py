@@ -1,7 +1,9 @@
 """The record of one sentence's way through a translator."""
 
+import re
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor, nn
 
 from annotated.data import Batch
@@ -29,6 +31,37 @@ class Trace:
     def confidence(self) -> float:
         """The geometric mean of the probabilities."""
         return float(self.probabilities.log().mean().exp())
+
+    @property
+    def source_words(self) -> list[str]:
+        """The sentence's words, and its marks of punctuation."""
+        return _words(self.source)[0]
+
+    @property
+    def target_words(self) -> list[str]:
+        """The same for the translation."""
+        return _words(self.predicted)[0]
+
+    def alignment(self) -> Tensor:
+        """Give each target word's attention to each source word: (target words, source words).
+
+        It is the mean of all the heads of cross-attention. The end token is left out, and each row
+        sums to 1.
+        """
+        weights = self.weights["cross"].mean(dim=(0, 1)).float()  # (queries, keys)
+        by_words = _words(self.predicted)[1] @ weights @ _words(self.source)[1].T
+        return by_words / by_words.sum(dim=-1, keepdim=True)
+
+
+def _words(pieces: list[str]) -> tuple[list[str], Tensor]:
+    """Join tokens into words. Also give a table, (words, tokens), with a 1 for each word's own."""
+    text = "".join(pieces).replace("▁", " ").removesuffix("</s>")
+    owners = [token for token, piece in enumerate(pieces) for _ in piece]  # of each character
+    words = list(re.finditer(r'[^\s.,;:!?"()]+|\S', text))
+    table = torch.zeros(len(words), len(pieces))
+    for row, word in enumerate(words):
+        table[row, owners[word.start() : word.end()]] = 1
+    return [word[0] for word in words], table
 
 
 def record_pair(model: nn.Module, batch: Batch) -> tuple[Tensor, Seen]:

@@ -25,7 +25,7 @@ from annotated.storage.places import ADAPTER, FILES, TEXT_TOKENIZER, TOKENIZER, 
 from annotated.tokens import PAD
 from annotated.translation.examples import MAX_TOKENS, checked_pairs
 from annotated.translation.rerank import BEAM, Candidate, score_backward
-from annotated.translation.search import search
+from annotated.translation.search import Wrap, search
 from annotated.translation.trace import Trace, record_pair
 
 EXTRA_TOKENS = 50  # by which a translation may be longer than its source, as in the paper
@@ -93,23 +93,36 @@ class Translator(Bundle):
         return device_of(self.model)
 
     def translate(
-        self, sentences: Iterable[str], beam: int | None = None, rerank: Self | None = None
+        self,
+        sentences: Iterable[str],
+        beam: int | None = None,
+        rerank: Self | None = None,
+        *,
+        wrap: Wrap | None = None,
     ) -> list[str]:
         """Translate each sentence; a blank one stays blank. A beam of 1 is greedy decoding.
 
         `rerank` is the other direction's translator. The usual beam size is 5, or 20 with `rerank`.
 
         A bare string is refused, and so is a sentence of more than 255 tokens.
+
+        With `wrap`, the same search runs on `wrap(next_token)`, which is called for each batch of
+        sentences. Your function must call `next_token(prefixes, parents)` once at each step, and
+        may lower the log-probabilities that this gives. Every prefix begins with the start token.
         """
         if rerank is not None:
-            found = self.candidates(sentences, rerank, beam)
+            found = self.candidates(sentences, rerank, beam, wrap)
             return [max(row, key=Candidate.score).text for row in found]
         _, sources = self._encode_all(sentences)
-        beams = self._search(sources, 5 if beam is None else beam)
+        beams = self._search(sources, 5 if beam is None else beam, wrap=wrap)
         return [self.tokenizer.decode(best.tokens) for best, *_ in beams]
 
     def candidates(
-        self, sentences: Iterable[str], reverse: Self, beam: int | None = None
+        self,
+        sentences: Iterable[str],
+        reverse: Self,
+        beam: int | None = None,
+        wrap: Wrap | None = None,
     ) -> list[list[Candidate]]:
         """Give each sentence's whole beam, with what reranking chooses by."""
         if not isinstance(reverse, Translator):
@@ -123,7 +136,8 @@ class Translator(Bundle):
 
         beam = BEAM if beam is None else beam
         sentences, sources = self._encode_all(sentences)
-        beams = [[candidate(*each) for each in row] for row in self._search(sources, beam, beam)]
+        found = self._search(sources, beam, beam, wrap)
+        beams = [[candidate(*each) for each in row] for row in found]
         return score_backward(reverse, sentences, beams)
 
     def fits(self, sentence: str) -> bool:
@@ -231,13 +245,13 @@ class Translator(Bundle):
         return sentences, sources
 
     def _search(
-        self, sources: list[list[int]], beam: int, n_best: int = 1
+        self, sources: list[list[int]], beam: int, n_best: int = 1, wrap: Wrap | None = None
     ) -> list[list[Hypothesis]]:
         if not isinstance(beam, Integral) or not 1 <= beam <= 1000:
             raise ValueError(f"beam must be a whole number from 1 to 1000, not {beam!r}")
         limits = list(map(self.limit, sources))
         rule = self.length_penalty, self.lookahead
-        return search(self.model, sources, limits, beam, *rule, n_best)
+        return search(self.model, sources, limits, beam, *rule, n_best, wrap)
 
 
 def checked_penalty(settings: dict) -> float:

@@ -1,8 +1,10 @@
+import re
 import subprocess
 import sys
 
 import pytest
 
+from annotated import __version__
 from annotated.cli import main
 from annotated.data import captions
 
@@ -76,6 +78,11 @@ def test_a_trained_folder_translates_and_can_be_a_starting_point(capsys):
         ("evaluate --source in.txt", "--source and --target go together"),
         ("evaluate --source in.txt --target pairs.tsv", "has 3 lines but pairs.tsv has 40"),
         ("evaluate --pairs in.txt", "in.txt, line 1"),
+        ("evaluate --pairs pairs.tsv --against in.txt", "2 translations for 40 references"),
+        ("evaluate --pairs pairs.tsv --against nothing", "no model at 'nothing'"),
+        ("evaluate --text in.txt --against de-en", "--against is for a translator"),
+        ("export shakespeare .", "is not empty"),
+        ("export shakespeare in.txt", "in.txt is a file"),
         ("train --pairs pairs.tsv --out m --steps 0", "steps must be a whole number of at least 1"),
         ("train --pairs pairs.tsv --out m --minutes nan", "minutes must be"),
         ("train --pairs pairs.tsv --out m --steps 1 --minutes 1", "not allowed with"),
@@ -120,3 +127,25 @@ def test_text_is_translated_with_no_pipe(translator, capsys):
 def test_evaluate_notices_the_wrong_direction(model, noted, capsys):
     assert main(["evaluate", "--pairs", "pairs.tsv", "--model", model, "--beam", "1"]) == 0
     assert ("in the other direction" in capsys.readouterr().err) == noted
+
+
+def test_the_version_is_printed(capsys):
+    with pytest.raises(SystemExit):
+        main(["--version"])
+    assert capsys.readouterr().out == f"annotated {__version__}\n"
+
+
+@pytest.mark.slow
+def test_evaluate_compares_with_a_model_or_with_a_file(translator, tmp_path, capsys):
+    def against(other):
+        assert main(["evaluate", "--pairs", "pairs.tsv", "--beam", "1", "--against", other]) == 0
+        found = re.findall(r"(\S+) against (\S+), p = (\S+) .*bs:1000", capsys.readouterr().out)
+        return [tuple(map(float, line)) for line in found]
+
+    same = against("de-en")
+    assert len(same) == 2 and all(ours == theirs and p == 1 for ours, theirs, p in same)
+    lines = translator.translate([german for german, _ in captions()[:40]], beam=1)
+    (tmp_path / "saved.txt").write_text("\n\n".join(lines), "utf-16", newline="\r\n")
+    assert against("saved.txt") == same
+    (tmp_path / "cut.txt").write_text("\n".join(line[:-12] for line in lines), "utf-8")
+    assert all(ours > theirs and p < 0.01 for ours, theirs, p in against("cut.txt"))

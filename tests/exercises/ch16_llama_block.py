@@ -4,6 +4,10 @@ import math
 
 import torch
 
+from annotated.attention import attention
+from annotated.families import NormedHeads
+from annotated.modern import LlamaConfig, RMSNorm
+from annotated.positions import Rotary, rotate
 from tests.exercises.answers import right, wrong
 
 
@@ -272,3 +276,86 @@ def fills_a_diagonal_of_zeros(scale, weight):
     for index, value in enumerate(scale):
         diagonal[index, index] = value
     return weight @ diagonal
+
+
+def rms(x, eps=1e-6):
+    return x / (x.square().mean(dim=-1, keepdim=True) + eps).sqrt()
+
+
+@right("normed attention")
+def norms_and_rotates(query, key, value, mask, query_scale, key_scale):
+    return Rotary()(query_scale * rms(query), key_scale * rms(key), value, mask)
+
+
+@right("normed attention")
+def by_the_chapters_norm(query, key, value, mask, query_scale, key_scale):
+    norm = RMSNorm(query.size(-1))
+    return Rotary()(norm(query) * query_scale, norm(key) * key_scale, value, mask)
+
+
+@right("normed attention")
+def by_pytorchs_norm(query, key, value, mask, query_scale, key_scale):
+    query = torch.nn.functional.rms_norm(query, query_scale.shape, query_scale)
+    key = torch.nn.functional.rms_norm(key, key_scale.shape, key_scale)
+    return attention(rotate(query), rotate(key), value, mask)
+
+
+@right("normed attention")
+def by_the_packages_part(query, key, value, mask, query_scale, key_scale):
+    part = NormedHeads(Rotary(), LlamaConfig(1, d_k=query.size(-1)))
+    part.load_state_dict({"query_norm.weight": query_scale, "key_norm.weight": key_scale})
+    return part(query, key, value, mask)
+
+
+@right("normed attention")
+def by_the_vectors_lengths(query, key, value, mask, query_scale, key_scale):
+    root = query.size(-1) ** 0.5
+    query, key = (root * x / x.norm(dim=-1, keepdim=True) for x in (query, key))
+    return Rotary()(query * query_scale, key * key_scale, value, mask)
+
+
+@wrong("normed attention")
+def norms_after_rope(query, key, value, mask, query_scale, key_scale):
+    return attention(query_scale * rms(rotate(query)), key_scale * rms(rotate(key)), value, mask)
+
+
+@wrong("normed attention")
+def no_rope(query, key, value, mask, query_scale, key_scale):
+    return attention(query_scale * rms(query), key_scale * rms(key), value, mask)
+
+
+@wrong("normed attention")
+def unit_length(query, key, value, mask, query_scale, key_scale):
+    query, key = (torch.nn.functional.normalize(x, dim=-1) for x in (query, key))
+    return Rotary()(query_scale * query, key_scale * key, value, mask)
+
+
+@wrong("normed attention")
+def scales_first(query, key, value, mask, query_scale, key_scale):
+    return Rotary()(rms(query_scale * query), rms(key_scale * key), value, mask)
+
+
+@wrong("normed attention")
+def no_scales(query, key, value, mask, query_scale, key_scale):
+    return Rotary()(rms(query), rms(key), value, mask)
+
+
+@wrong("normed attention")
+def norms_the_values(query, key, value, mask, query_scale, key_scale):
+    return norms_and_rotates(query, key, rms(value), mask, query_scale, key_scale)
+
+
+@wrong("normed attention")
+def drops_the_mask(query, key, value, mask, query_scale, key_scale):
+    return norms_and_rotates(query, key, value, None, query_scale, key_scale)
+
+
+@wrong("normed attention")
+def gives_only_the_output(query, key, value, mask, query_scale, key_scale):
+    return norms_and_rotates(query, key, value, mask, query_scale, key_scale)[0]
+
+
+@wrong("normed attention")
+def one_mean_for_all(query, key, value, mask, query_scale, key_scale):
+    query, key = (x / x.square().mean().sqrt() for x in (query, key))
+    return Rotary()(query_scale * query, key_scale * key, value, mask)

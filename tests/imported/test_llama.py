@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -96,7 +97,7 @@ def folder(original, tmp_path):
 @pytest.mark.parametrize(
     ("settings", "named"),
     [
-        ({"rope_scaling": {"rope_type": "llama3", "factor": 8.0}}, "llama3"),
+        ({"rope_scaling": {"rope_type": "llama3", "factor": 8.0}}, "not give original_max"),
         ({"rope_scaling": {"type": "linear", "factor": 2.0}}, "linear"),
         ({"rope_parameters": {"rope_type": "yarn", "rope_theta": 1e4}}, "yarn"),
         ({"rope_parameters": {"partial_rotary_factor": 0.5}}, "partial_rotary_factor"),
@@ -107,7 +108,11 @@ def folder(original, tmp_path):
         ({"hidden_act": "gelu"}, "hidden_act"),
         ({"sliding_window": 8}, "sliding_window"),
         ({"quantization_config": {"quant_method": "gptq"}}, "quantization_config"),
-        ({"model_type": "mistral"}, "mistral"),
+        ({"model_type": "gemma"}, "gemma"),
+        ({"model_type": "mistral", "layer_types": ["full_attention"] * 2}, "layer_types"),
+        ({"model_type": "qwen2", "use_sliding_window": True}, "use_sliding_window"),
+        ({"model_type": "qwen2"}, "no weights for .*proj.bias"),
+        ({"model_type": "qwen3", "rope_scaling": {"rope_type": "yarn"}}, "yarn"),
         ({"num_key_value_heads": 4}, "key_heads"),
         ({"num_key_value_heads": 2}, "k_proj"),
         ({"tie_word_embeddings": False}, "lm_head"),
@@ -147,8 +152,18 @@ def test_absent_settings_mean_what_they_do_to_transformers(tmp_path):
 @slow
 def test_settings_are_refused_before_any_weights_are_asked_for(folder):
     (folder / "model.safetensors").unlink()
-    with pytest.raises(ValueError, match="llama3"):
-        load_llama(edited(folder, rope_scaling={"rope_type": "llama3"}))
+    with pytest.raises(ValueError, match="yarn"):
+        load_llama(edited(folder, rope_scaling={"rope_type": "yarn"}))
+
+
+@slow
+def test_a_model_that_is_too_large_is_refused_before_its_weights_are_asked_for(folder, monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=16e9))
+    (folder / "model.safetensors").unlink()
+    mistral_7b = {"hidden_size": 4096, "intermediate_size": 14_336, "num_hidden_layers": 32}
+    mistral_7b |= {"num_attention_heads": 32, "num_key_value_heads": 8, "head_dim": 128}
+    with pytest.raises(ValueError, match=r"29\.0 GB of memory, and there are 16\.0"):
+        load_llama(edited(folder, vocab_size=32_000, tie_word_embeddings=False, **mistral_7b))
 
 
 @slow

@@ -86,7 +86,7 @@ def edit(adapter, **changes):
         ({"use_dora": True}, "use_dora"),
         ({"alpha_pattern": {"q_proj": 2}}, "alpha_pattern"),
         ({"init_lora_weights": "pissa"}, "pissa"),
-        ({"peft_type": "IA3"}, "only .LORA. loads"),
+        ({"peft_type": "IA3"}, "only .LORA. works"),
         ({"r": 5}, "other sizes"),
         ({"r": None}, "does not give r"),
         ({"base_model_name_or_path": "shakespeare"}, "other sizes"),

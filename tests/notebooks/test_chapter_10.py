@@ -59,8 +59,10 @@ def test_with_multi30k_it_learns_to_translate(chapter, multi30k):
 
 
 def test_the_run_validates_every_50_steps_and_the_loss_is_still_falling(chapter, multi30k):
-    assert chapter.numbers("validated", r"step +(\d+)") == [50, 100, 150, 200, 250]
-    assert all(later < earlier for earlier, later in pairwise(chapter.numbers("validated")))
+    log, validated = chapter.value("log, validated")
+    assert list(validated.index) == [50, 100, 150, 200, 250]
+    assert all(later < earlier for earlier, later in pairwise(validated))
+    assert log["loss"].tail(30).min() < validated[250] < log["loss"].tail(30).max()
 
 
 @pytest.mark.slow

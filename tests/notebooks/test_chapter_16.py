@@ -159,3 +159,12 @@ def test_the_explorers_map_has_two_parts(lm):
     weights = imported.attention_weights(lm.model, ids[None])[0]
     on_sink = (habit_shares(weights, ids, "the first token") > 0.5).float()
     assert on_sink[:12].sum() == 0 and on_sink[12:].mean() > 0.7 and on_sink[20].sum() >= 8
+
+
+def test_the_readers_block_with_each_change_has_the_parameters_of_the_table(chapter):
+    table = re.findall(r"B: ([\d,]+) \|", "".join(SOURCE.values()))
+    rows = [re.search(r"\+ +(\S+) = +(\S+) +(.*)", line) for line in chapter.lines("relatives")[:4]]
+    assert [row[2] for row in rows] == table
+    assert [row[1] != "0" for row in rows] == [False, False, True, True]
+    new = [set(row[3].split()) - {"SharedKeys", "RMSNorm"} for row in rows]
+    assert new == [{"SlowedRotary"}, {"SlidingWindow"}, set(), {"NormedHeads"}]

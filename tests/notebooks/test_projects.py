@@ -120,6 +120,8 @@ before = stamps()
 experiment("baseline")
 found = {"reused": stamps() == before, "loss": load("baseline").loss(validation)}
 found["tested"] = (WORK / "baseline/test.json").exists()
+nothing = no_repeats(lambda prefixes, parents: torch.zeros(1, 9))
+found["banned"] = nothing(torch.tensor([[1, 4, 5, 6, 4, 7, 4, 5]]), None)[0].isinf().tolist()
 found["other"] = refusal(experiment, "baseline", training[:99], recipe=replace(RECIPE, rate=0.1))
 repeated = captions() + [(source.upper(), target + " Yes.") for source, target in captions()]
 found["sets"] = [[source.casefold() for source, _ in part] for part in split(repeated)]
@@ -128,8 +130,10 @@ found["sets"] = [[source.casefold() for source, _ in part] for part in split(rep
 
 @pytest.mark.full
 def test_the_translator_learns_and_shows_no_multi30k(multi30k, tmp_path):
-    found, printed = run(STARTERS[0], tmp_path, TRANSLATOR)
+    found, printed = run(STARTERS[0], tmp_path, TRANSLATOR, NOISE=True)
 
+    assert found["banned"] == [token == 6 for token in range(9)]
+    assert "baseline-seed-1 against baseline: chrF" in printed
     assert found["loss"] < math.log(500) - 1
     assert found["reused"] and not found["tested"]
     assert "other settings: rate, data" in found["other"]

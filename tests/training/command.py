@@ -6,6 +6,7 @@ import sys
 import time
 from contextlib import contextmanager, suppress
 
+import pandas as pd
 import psutil
 
 from annotated.data import captions
@@ -50,3 +51,8 @@ def finish(started):
     """Wait for the process, which must succeed."""
     progress = started.communicate(timeout=120)[1]
     assert started.returncode == 0, progress
+
+
+def curve(folder):
+    """A run's log, without the column that differs from run to run."""
+    return pd.read_csv(folder / "log.csv").drop(columns="seconds")

@@ -16,7 +16,7 @@ from annotated.cli import main
 from annotated.data import captions
 from annotated.training import Trainer, train_translator
 from annotated.training.checkpoint import CHECKPOINT, Checkpoint
-from tests.training.command import finish, process, train_words, wait_for
+from tests.training.command import curve, finish, process, train_words, wait_for
 from tests.training.test_run import PAIRS, RECIPE, train
 
 FIXTURE = Path(__file__).parent.parent / "fixtures" / "checkpoint_1"
@@ -54,7 +54,7 @@ class Killed(BaseException):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("writes", range(9))
+@pytest.mark.parametrize("writes", range(11))
 def test_a_kill_at_any_write_resumes_to_the_same_weights(tmp_path, monkeypatch, unbroken, writes):
     left, rename = [writes], Path.replace
 
@@ -92,6 +92,7 @@ def test_a_real_process_survives_ctrl_c_and_a_kill(tmp_path):
     with process([*broken, "--resume"]) as run:
         finish(run)
     assert_close(weights(tmp_path / "broken"), weights(tmp_path / "whole"), atol=0, rtol=0)
+    assert curve(tmp_path / "broken").equals(curve(tmp_path / "whole"))
 
 
 def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path, monkeypatch, unbroken):
@@ -108,7 +109,8 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path, monkeypatch, unb
                 patch.setattr(os, "fsync", full)
 
         train(tmp_path, watch=watch)
-    assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
+    after = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert after.pop(log := tmp_path / "log.csv").startswith(before.pop(log)) and after == before
     assert_close(train(tmp_path, resume=True).model.state_dict(), unbroken, atol=0, rtol=0)
 
 

@@ -7,12 +7,13 @@ import sys
 import psutil
 import pytest
 import torch
+from pandas.testing import assert_frame_equal
 from torch.testing import assert_close
 
 from annotated import Translator
 from annotated.cli import main
 from annotated.training.checkpoint import Checkpoint
-from tests.training.command import TORCHRUN, finish, process, train_words, wait_for
+from tests.training.command import TORCHRUN, curve, finish, process, train_words, wait_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.full]
 GRADIENTS = """
@@ -70,6 +71,7 @@ def test_two_nodes_with_no_common_disk_train_as_one_process_does(tmp_path):
     assert leader.returncode == other.returncode == 0, (said, silent)
     assert said[1].count("step 8,") == 1 and "2 × cpu" in said[1]
     assert not silent[0] and "step" not in silent[1] and not (tmp_path / "1").exists()
+    assert_frame_equal(curve(tmp_path / "0"), curve(tmp_path / "alone"), rtol=1e-3)
     together, alone = (Translator.load(tmp_path / name).model for name in ("0", "alone"))
     for (name, ours), theirs in zip(together.named_parameters(), alone.parameters(), strict=True):
         if not name.endswith("w_k.bias"):  # its gradient is rounding alone, which Adam magnifies

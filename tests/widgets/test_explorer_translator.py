@@ -76,3 +76,17 @@ def test_a_typed_sentence_outlives_a_change_of_direction(translator):
         assert widget.controls["sentence"].value == "A horse jumps."
     widget.controls["example"].index = 1
     assert widget.controls["sentence"].value.startswith("Ein")
+
+
+def test_two_models_are_shown_on_one_given_translation(translator):
+    models = {"whole": translator, "pruned": translator.without_heads([("cross", 0, 0)])}
+    given = "In the park, a lady reads the news."
+    widget = widgets.explorer(models, SENTENCE, translation=given, layer=1)
+    assert widget.controls["direction"].description == "Model"
+    for name, model in models.items():
+        widget.set(direction=name)
+        wanted = model.inspect(SENTENCE, given).weights["cross"][1]
+        np.testing.assert_allclose(tables(widget), wanted, atol=1e-6)
+        assert given in notes(widget) and "do not trust" not in notes(widget)
+    widget.set(sentence="Ein Hund rennt.")  # which that is no translation of
+    assert "dog" in notes(widget) and given not in notes(widget)

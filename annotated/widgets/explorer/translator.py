@@ -42,20 +42,29 @@ def explorer(
     translators: Translator | Mapping[str, Translator],
     sentence: str | None = None,
     *,
+    translation: str | None = None,
     kind: str = "cross",
     layer: int = 0,
     head: int = 0,
     view: str = "all heads",
     beam: int = 5,
 ) -> Widget:
-    """Look at any head of a translator, or of several by name, such as "de-en" and "en-de"."""
+    """Look at any head of a translator, or of several by name, such as "de-en" and "en-de".
+
+    Given the sentence's `translation`, every model is shown on that one, and not on its own.
+    """
+    if translation is not None and sentence is None:
+        raise ValueError("give the sentence that this is a translation of")
     named = translators if isinstance(translators, Mapping) else {translators.name: translators}
     depths: dict[str, int] = {}  # the number of layers of each kind, as last drawn
+
+    def given(sentence: str) -> str | None:
+        return translation if sentence == opening else None
 
     @functools.lru_cache(maxsize=32)
     def trace_of(direction: str, sentence: str, off: Head | None) -> Trace:
         translator = named[direction].without_heads([off]) if off else named[direction]
-        return translator.inspect(sentence, beam=beam)
+        return translator.inspect(sentence, given(sentence), beam)
 
     @functools.lru_cache(maxsize=32)
     def warnings_of(direction: str, sentence: str) -> list[Note]:
@@ -73,6 +82,8 @@ def explorer(
         **_: str,
     ) -> Scene:
         check_sentence(named[direction], sentence)
+        if is_given := given(sentence) is not None:
+            check_sentence(named[direction], translation or "")
         trace = whole = trace_of(direction, sentence, None)
         depths.update({each: len(weights) for each, weights in whole.weights.items()})
         layers, heads = whole.weights[kind].shape[:2]
@@ -82,6 +93,7 @@ def explorer(
             trace = trace_of(direction, sentence, (kind, layer, head))
             same = trace.translation == whole.translation
             change = "The words are the same." if same else f"Before: {whole.translation}"
+            change = "The words were given." if is_given else change
             remark = (
                 f"Head {head} of layer {layer} is ablated. {change} "
                 f"Confidence {trace.confidence:.2f}, from {whole.confidence:.2f}."
@@ -89,10 +101,10 @@ def explorer(
         else:
             remark = (
                 f"Confidence {trace.confidence:.2f}: the typical probability that the model gave "
-                "to each token it chose."
+                f"to each token {'of the given translation' if is_given else 'it chose'}."
             )
-        warnings = warnings_of(direction, sentence)
-        if not warnings and is_low(trace):
+        warnings = [] if is_given else warnings_of(direction, sentence)
+        if not (warnings or is_given) and is_low(trace):
             warnings = [Note(f"{LOW} The cause is the ablated head.", "warning")]
         scene += [Note(trace.translation, "strong"), Note(remark), *warnings]
         stacks = {TITLES[each]: trace.weights[each] for each in ("encoder", "decoder", "cross")}
@@ -105,14 +117,14 @@ def explorer(
     def examples(direction: str) -> list[str]:
         return EXAMPLES["en" if "en-de" in direction else "de"]
 
-    first = next(iter(named))
+    first, languages = next(iter(named)), {examples(name)[0] for name in named}
     opening = examples(first)[0] if sentence is None else sentence
     widget = Widget(
         "attention explorer",
         draw,
         sentence=text_box("Sentence", opening),
         example=costly(menu("Examples", [*dict.fromkeys([opening, *examples(first)])], width=526)),
-        direction=costly(menu("Direction", list(named))),
+        direction=costly(menu("Direction" if len(languages) > 1 else "Model", list(named))),
         kind=menu("Attention", KINDS, kind),
         view=menu("View", VIEWS, view),
         off=costly(tick("Ablate this head", False)),
@@ -146,7 +158,8 @@ def explorer(
     widget.link("kind", make_room)
     widget.link("example", follow_example)
     widget.link("sentence", follow_sentence)
-    widget.link("direction", turn)
+    if len(languages) > 1:
+        widget.link("direction", turn)
     controls["direction"].layout.visibility = "hidden" if len(named) == 1 else None
     return widget
 
