@@ -58,6 +58,11 @@ def test_with_multi30k_it_learns_to_translate(chapter, multi30k):
     assert chapter.value("mine.config == config")  # the one call builds the same model
 
 
+def test_muon_is_ahead_in_the_two_logs(chapter, multi30k):
+    curves = chapter.value("curves")
+    assert curves["muon"][40] < curves["adam"][40] - 0.1
+
+
 def test_the_run_validates_every_50_steps_and_the_loss_is_still_falling(chapter, multi30k):
     log, validated = chapter.value("log, validated")
     assert list(validated.index) == [50, 100, 150, 200, 250]
