@@ -15,7 +15,10 @@ from annotated.rewire import attention_blocks, set_part
 
 @dataclass(frozen=True)
 class FamilyConfig(LlamaConfig):
-    """A Llama with some of these changes. `rewire.build` makes a `Llama`, and then `add_parts`."""
+    """A Llama with some of these changes, which `Llama(config)` lacks until `add_parts` is called.
+
+    Loading and training call it for you.
+    """
 
     slowdown: Positive = 1.0  # Llama 3: of RoPE's slow pairs
     first_length: Count = 8192  # the context that it was first trained with
@@ -35,9 +38,8 @@ class FamilyConfig(LlamaConfig):
         for _, block in attention_blocks(model):
             for wrapper in filter(wrappers.get, wrappers):
                 set_part(block, "attend", wrapper(block.attend, self))
-            for name in ("w_q", "w_k", "w_v") if self.biases else ():
-                outputs = self.heads if name == "w_q" else self.key_heads or self.heads
-                set_part(block, name, nn.Linear(self.d_model, outputs * self.head_dimension))
+            for linear in (block.w_q, block.w_k, block.w_v) if self.biases else ():
+                linear.bias = nn.Parameter(torch.zeros(linear.out_features))
 
 
 def frequencies(config: LlamaConfig, slowed: bool = True) -> Tensor:
@@ -70,7 +72,8 @@ class SlowedRotary(Part):
         turns = (1j * torch.arange(key.size(-2))[:, None] * back).exp().to(key.device)
 
         def turn(x: Tensor) -> Tensor:  # as complex numbers; the queries are the last tokens
-            return (x.float().view(torch.complex64) * turns[-x.size(-2) :]).view(torch.float).to(x)
+            pairs = torch.view_as_complex(x.float().unflatten(-1, (-1, 2)))
+            return torch.view_as_real(pairs * turns[-x.size(-2) :]).flatten(-2).to(x)
 
         return self.attend(turn(query), turn(key), *rest)
 

@@ -12,7 +12,7 @@ from typing import Any
 DIGESTS = {
     "annotated.attention": 17356189067,
     "annotated.cache": 41779831660,
-    "annotated.families": 7178077703,
+    "annotated.families": 8101248718,
     "annotated.layers": 20013389012,
     "annotated.loss": 6501104544,
     "annotated.masks": 10118991935,
@@ -25,7 +25,7 @@ DIGESTS = {
     "annotated.imported.smolvlm": 27353727706,
     "annotated.imported.vit": 11832448508,
     "annotated.imported.whisper": 35340089161,
-    "annotated.language.int8": 16309325312,
+    "annotated.language.int8": 15701026822,
     "annotated.language.lora": 14582343106,
 }
 

@@ -1,11 +1,16 @@
 """Score a translator with sacreBLEU and chrF, or a language model by its loss."""
 
 import math
+import re
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
+from pathlib import Path
 
 from annotated.cli.options import add_data, add_search, pairs_of, refuse, search_of
 from annotated.runtime import say
+
+# Two lines that each have a number in front, JSON, a tab, or a separator straight after a sentence.
+TABLE = r'(?:(?:\d+[,;]|\{|.*\S\t\S|.*[.!?"][,;]\S).*\n+){2}'
 
 
 def add_options(command: ArgumentParser) -> None:
@@ -57,12 +62,13 @@ def _score_pairs(args: Namespace) -> None:
 
 
 def _other_translations(args: Namespace, sources: tuple) -> list[str]:
-    from annotated.data.encodings import read_lines, tidy
-    from annotated.storage.places import find_folder
+    from annotated.data.encodings import read_lines
+    from annotated.data.pairs import read_sentences
 
-    if not (path := find_folder(args.against)).is_file():
+    if not (path := Path(args.against)).is_file():
         other, reverse = search_of(args, args.against)
         return other.translate(sources, args.beam, reverse)
-    lines = list(map(tidy, read_lines(path, args.encoding)))
-    # Blank pairs were dropped, and their translations are blank.
-    return lines if len(lines) == len(sources) else list(filter(None, lines))
+    if re.match(TABLE, "\n".join(read_lines(path, args.encoding))):
+        raise ValueError(f"{path} seems to be a table: give the translations alone, one on a line")
+    # Blank lines do not count, since blank pairs are dropped.
+    return list(filter(None, read_sentences(path, args.encoding)))

@@ -9,7 +9,7 @@ def add_options(command: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from annotated.language import LanguageModel
+    from annotated import LanguageModel
 
     LanguageModel.load(args.model, "cpu").export(args.folder)
     print(args.folder)

@@ -58,8 +58,8 @@ def read_pairs(
 
 
 def _side_by_side(path: Path, other: Path, encoding: str | None) -> Iterator[Row]:
-    left = list(_sentences(path, encoding))
-    right = list(_sentences(other, encoding))
+    left = list(read_sentences(path, encoding))
+    right = list(read_sentences(other, encoding))
     sides = enumerate(zip_longest(left, right), 1)
     lone = {line: bool(first) for line, (first, second) in sides if bool(first) != bool(second)}
     if lone and 2 * sum(lone.values()) == len(lone):  # without the blanks, they would pair up too
@@ -72,7 +72,8 @@ def _side_by_side(path: Path, other: Path, encoding: str | None) -> Iterator[Row
     return enumerate(map(list, zip(left, right, strict=False)), 1)
 
 
-def _sentences(path: Path, encoding: str | None) -> Iterator[str]:
+def read_sentences(path: Path, encoding: str | None) -> Iterator[str]:
+    """Give the tidy lines of a file that has a sentence on each."""
     for text in map(tidy, read_lines(path, encoding)):
         if re.fullmatch(QUOTED, text) and ".csv" in path.name.lower():  # a spreadsheet's column
             text = tidy(text[1:-1].replace('""', '"'))
@@ -154,7 +155,7 @@ def _is_header(top: list[Row], index: int) -> bool:
 def _find_sides(columns: list[list[str]], names: list[set[str]], where: str) -> list[int]:
     """Choose the first two columns of sentences: not of numbers, ids, labels or comments."""
     used = [n for n, cells in enumerate(columns) if cells and "id" not in names[n]]
-    text = [n for n in used if _holds_sentences(columns[n], max(map(len, columns)))]
+    text = [n for n in used if _holdsread_sentences(columns[n], max(map(len, columns)))]
     named = [n for n in used if names[n]]
     choices = [[n for n in text if names[n]][:2], text[:2], named, used, [*range(len(columns))]]
     sides = next((choice for choice in choices if len(choice) == 2), [])
@@ -165,7 +166,7 @@ def _find_sides(columns: list[list[str]], names: list[set[str]], where: str) -> 
     return sorted(sides, key=lambda n: sum(_ORDER.get(name, 0) for name in names[n]))
 
 
-def _holds_sentences(cells: list[str], rows: int) -> bool:
+def _holdsread_sentences(cells: list[str], rows: int) -> bool:
     is_label = len(cells) > 1 and len(set(cells)) <= max(1, len(cells) / 10) and _is_name(cells[0])
     ids = sum(bool(_NO_SENTENCE.fullmatch(cell)) for cell in cells)
     return not is_label and ids < 0.9 * len(cells) and len(cells) > rows / 10

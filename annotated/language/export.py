@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from pathlib import Path
+from shutil import copymode
 from typing import Any
 
 import torch
-from safetensors.torch import save
+from safetensors.torch import save_file
 
 from annotated.imported import gpt2, llama
 from annotated.imported.weights import Table, rows
@@ -36,8 +37,10 @@ def write(
     }
     settings |= {theirs: sizes[ours] for ours, theirs, *_ in rows(table.sizes)}
     settings |= {"bos_token_id": tokenizer.start, "eos_token_id": ends or None}
-    write_atomically(folder / WEIGHTS, save(_published(model, table), {"format": "pt"}))
     write_atomically(folder / TEXT_TOKENIZER, tokenizer.library.to_str().encode())
+    # Straight to the file: as bytes, the weights would take twice as much memory again.
+    save_file(_published(model, table), folder / WEIGHTS, {"format": "pt"})
+    copymode(folder / TEXT_TOKENIZER, folder / WEIGHTS)  # or only its owner could read it
     write_json(folder / TOKENIZER_SETTINGS, _tokenizer_settings(tokenizer, template))
     write_json(folder / CONFIG, settings)
 

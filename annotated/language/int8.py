@@ -52,8 +52,10 @@ def with_int8(model: nn.Module) -> Llama:
 
 
 def _quantise_layers(model: Llama) -> None:
+    # A layer with a bias stays in float32. In a new Qwen2, these three are yet to get theirs.
+    biased = ("w_q", "w_k", "w_v") * getattr(model.config, "biases", 0)
     for name, module in list(model.named_modules()):
-        if type(module) is nn.Linear and module.bias is None:
+        if type(module) is nn.Linear and module.bias is None and not name.endswith(biased):
             small = Int8Linear(module.weight)
             # A reader's hooks, or their own `forward`, still act.
             vars(small).update((k, v) for k, v in vars(module).items() if k in (*HOOKS, "forward"))

@@ -187,14 +187,13 @@ class LanguageModel(Bundle):
         if any((path := output_folder(folder)).glob("*")):
             raise FileExistsError(f"{path} is not empty: name a new folder")
         model = with_zeros_for_ablations(self._merged())
-        _, ours = self.architectures[architecture_of(self.config)]
+        ours = Llama if isinstance(self.config, LlamaConfig) else GPT2
         if own := differences(model, ours, self.config):
             raise ValueError(
                 "`transformers` has no place for a part of your own: "
                 f"{own[0] or 'class ' + type(model).__name__}"
             )
-        template = self.find_template()
-        ends = self._answer_ends() if template else self.tokenizer.ends
+        ends = self._answer_ends() if (template := self.find_template()) else self.tokenizer.ends
         export.write(path, model, self.tokenizer, template, ends)
 
     def with_int8(self) -> Self:

@@ -45,7 +45,9 @@ class ChatTemplate:
         self._markers, self._special = [], set()
         for token in file["added_tokens"]:
             text = token["content"]
-            if token["special"] or (len(text.strip()) > 1 and text in source["chat_template"]):
+            # <think> and </think> are a part of an answer, and the template looks for them there.
+            is_word = len(text.strip()) > 1 and "think>" not in text
+            if token["special"] or (is_word and text in source["chat_template"]):
                 self._markers.append(text)
                 token["normalized"] = False  # so that it is looked for in the text with the gaps
             if token["special"]:

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from annotated.attention import Attend, attention
 from annotated.config import Config
-from annotated.families import FamilyConfig
 from annotated.masks import check_mask
 from annotated.model import Decoder, Encoder, choose_attention
 from annotated.modern import LlamaConfig, SharedKeys
@@ -97,7 +96,7 @@ def _given_before(model: nn.Module) -> Any:
 
 
 def _attend_with(model: nn.Module, config: Config, given: Any) -> None:
-    if isinstance(config, FamilyConfig):
+    if hasattr(config, "add_parts"):  # one of Llama's relatives
         raise ValueError("this model's attention has parts that Llama's lacks: wrap block.attend")
     blocks_by_kind(model)  # which refuses a block with no place for the function
     base = given or attention

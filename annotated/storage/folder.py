@@ -31,7 +31,6 @@ import torch
 from torch import nn
 
 from annotated.config import Config
-from annotated.modern import LlamaConfig
 from annotated.probing.heads import with_zeros_for_ablations
 from annotated.probing.weights import Weights, load_weights, weights_of
 from annotated.rewire import build, differences
@@ -156,12 +155,12 @@ class Bundle:
 
 def fewest_parameters(config: Config, stacks: int = 1) -> int:
     """Count a model's matrices, short of any cross-attention, so that none too large is built."""
-    layers = config.encoder_layers + (config.decoder_layers if stacks == 2 else 0)
+    layers = config.encoder_layers + config.decoder_layers * (stacks - 1)
     heads = config.heads + (getattr(config, "key_heads", None) or config.heads)
-    inner = config.d_ff * (3 if isinstance(config, LlamaConfig) else 2)
+    inner = config.d_ff * (3 if config.activation == "silu" else 2)  # SwiGLU has a gate
     rows = layers * (2 * heads * config.head_dimension + inner)
-    rows += config.vocab_size * (1 if config.tie_embeddings else 2)
-    rows += config.max_length if config.positions == "learned" else 0
+    rows += config.vocab_size * (2 - config.tie_embeddings)
+    rows += config.max_length * (config.positions == "learned")
     return config.d_model * rows
 
 

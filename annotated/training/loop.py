@@ -128,7 +128,7 @@ class Loop:
                 if training:
                     result[0].backward()
                 total, count = total + result[0].item(), count + float(result[1])
-                plain += float(result[2]) if result[2:] else result[0].item()
+                plain += result[2 if result[2:] else 0].item()
         return self.ranks.sum(total), self.ranks.sum(count) or 1.0, self.ranks.sum(plain)
 
     def _stream(self, batches: Batches) -> Iterator[Any]:

@@ -16,7 +16,7 @@ from annotated.storage.files import remove_drafts
 from annotated.storage.places import locked
 from annotated.training.averaging import average_weights
 from annotated.training.checkpoint import Checkpoint
-from annotated.training.log import open_log, write_recipe, write_row
+from annotated.training.log import open_log, write_row
 from annotated.training.loop import Batches, Loop
 from annotated.training.progress import RESUME, Progress, console
 
@@ -170,7 +170,6 @@ class Trainer(Loop):
             )
         if self._first:
             self._checkpoint.save(self, self._task.files)
-            write_recipe(self._checkpoint.path.parent, self)
         self._export(self.step)
 
     def _is_sane(self) -> bool:

@@ -30,16 +30,17 @@ def compare(
     The p-value is from sacreBLEU's paired bootstrap: the chance of so large a difference if the
     systems are equally good. It allows for the choice of sentences, and not for that of a seed.
     """
-    metrics = _metrics(references, translations, others)
     systems = [("first", translations), ("second", others)]
-    test: Any = PairedTest(systems, metrics, [references], test_type="bs")
+    test: Any = PairedTest(
+        systems, _metrics(references, translations, others), [references], test_type="bs"
+    )
     signatures, results = test()
     compared = {}
-    for name, (key, signature) in zip(metrics, signatures.items(), strict=True):
-        first, second = results[key]
+    for name, signature in signatures.items():
+        first, second = results[name]
         # sacreBLEU counts only larger differences, so it would call equal systems different.
         p_value = 1.0 if first.score == second.score else second.p_value
-        compared[name] = first.score, second.score, p_value, str(signature)
+        compared[name[:4]] = first.score, second.score, p_value, str(signature)  # not "chrF2"
     return compared
 
 

@@ -38,9 +38,10 @@ def search(
         if not (group := [index for index in numbers if sources[index]]):
             continue
         source = pad_rows([[*sources[index], END] for index in group]).to(device_of(model))
-        step = text_only(choose_next_token(model, source))
+        step = choose_next_token(model, source)
         if wrap and not callable(step := wrap(step)):
             raise TypeError("wrap must return a function that is called as next_token is")
+        step = text_only(step)
         start = source.new_full((len(group), 1), START)
         longest = [limits[index] for index in group]
         if beam == 1:

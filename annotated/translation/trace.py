@@ -34,7 +34,7 @@ class Trace:
 
     @property
     def source_words(self) -> list[str]:
-        """The sentence's words, and its marks of punctuation."""
+        """The sentence, cut at spaces and around marks of punctuation."""
         return _words(self.source)[0]
 
     @property
@@ -53,11 +53,11 @@ class Trace:
         return by_words / by_words.sum(dim=-1, keepdim=True)
 
 
-def _words(pieces: list[str]) -> tuple[list[str], Tensor]:
+def _words(pieces: list[str]) -> tuple:
     """Join tokens into words. Also give a table, (words, tokens), with a 1 for each word's own."""
     text = "".join(pieces).replace("▁", " ").removesuffix("</s>")
     owners = [token for token, piece in enumerate(pieces) for _ in piece]  # of each character
-    words = list(re.finditer(r'[^\s.,;:!?"()]+|\S', text))
+    words = list(re.finditer(r'[^\s.,;:!?"()„“”«»，。、！？।،]+|\S', text))
     table = torch.zeros(len(words), len(pieces))
     for row, word in enumerate(words):
         table[row, owners[word.start() : word.end()]] = 1

@@ -250,8 +250,9 @@ class Translator(Bundle):
         if not isinstance(beam, Integral) or not 1 <= beam <= 1000:
             raise ValueError(f"beam must be a whole number from 1 to 1000, not {beam!r}")
         limits = list(map(self.limit, sources))
-        rule = self.length_penalty, self.lookahead
-        return search(self.model, sources, limits, beam, *rule, n_best, wrap)
+        return search(
+            self.model, sources, limits, beam, self.length_penalty, self.lookahead, n_best, wrap
+        )
 
 
 def checked_penalty(settings: dict) -> float:

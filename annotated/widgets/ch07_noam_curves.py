@@ -139,7 +139,7 @@ def _rates(
         while any(abs(x - a) < 66 and abs(y - b) < 12 for a, b in taken):
             y -= 3
         taken.append((x, y))
-        chart.line([(x, y), (x + 6, y)], colour, 3)
+        chart.box((x, y - 3, 6, 6), colour)  # a dash would be read as a minus
         chart.text((x + 9, y), f"{rate:.3g}", "start")
     rate, step = peaks[0]
     if step == steps[-1] and settings[0].rate(noam, step + 1) > rate:

@@ -147,5 +147,12 @@ def test_evaluate_compares_with_a_model_or_with_a_file(translator, tmp_path, cap
     lines = translator.translate([german for german, _ in captions()[:40]], beam=1)
     (tmp_path / "saved.txt").write_text("\n\n".join(lines), "utf-16", newline="\r\n")
     assert against("saved.txt") == same
+    (tmp_path / "column.csv").write_text("\n".join(f'"{line}"' for line in lines), "utf-8")
+    assert against("column.csv") == same
+    for row in ("{n},{text}", "Ein Satz.\t{text}", "Ein Satz.;{text}", '{{"en": "{text}"}}'):
+        rows = (row.format(n=n, text=text) for n, text in enumerate(lines[:3]))
+        (tmp_path / "table.txt").write_text("\n".join(rows), "utf-8")
+        assert main(["evaluate", "--pairs", "pairs.tsv", "--beam", "1", "--against", "table.txt"])
+        assert "seems to be a table" in capsys.readouterr().err
     (tmp_path / "cut.txt").write_text("\n".join(line[:-12] for line in lines), "utf-8")
     assert all(ours > theirs and p < 0.01 for ours, theirs, p in against("cut.txt"))

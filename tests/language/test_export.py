@@ -58,6 +58,7 @@ def assert_the_same(lm, folder):
 def test_the_shipped_model_by_the_command(tmp_path, capsys):
     assert main(["export", "shakespeare", str(tmp_path)]) == 0
     assert capsys.readouterr().out == f"{tmp_path}\n"
+    assert len({path.stat().st_mode for path in tmp_path.iterdir()}) == 1
     assert_the_same(LanguageModel.load("shakespeare"), tmp_path)
 
 

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import pytest
 import torch
+from torch import nn
 from torch.testing import assert_close
 
 from annotated import LanguageModel, widgets
 from annotated.attention import attention
 from annotated.cache import CachedStack, choose_next_token
 from annotated.fast import fast_twin
-from annotated.imported import attention_weights, load_llama
+from annotated.imported import Llama, attention_weights, load_llama
 from annotated.language import CHAT_RECIPE, TEXT_RECIPE, train_chat_model, train_language_model
 from annotated.language.engine import QuickLlama
 from annotated.probing import with_parts
@@ -44,6 +45,26 @@ def test_logits_and_weights_with_every_cache_and_past_the_window(folder):
         for length in (3, 4, 15, *range(16, 41)):
             got = next_token(TOKENS[:, :length], torch.arange(2))
             assert_close(got, wanted.logits[:, length - 1].log_softmax(-1), atol=1e-4, rtol=0)
+
+
+def test_the_gradients(folder):
+    ours, peer = LanguageModel.load(folder).model.requires_grad_(), theirs(folder)
+    for logits in (ours(TOKENS), peer(TOKENS).logits):
+        logits.square().mean().backward()
+    assert all(parameter.grad is not None for parameter in ours.parameters())
+    assert_close(ours.table.weight.grad, peer.get_input_embeddings().weight.grad, atol=1e-4, rtol=0)
+
+
+def test_a_readers_linear_layer_stays(folder):
+    class Mine(nn.Linear):
+        pass
+
+    def make(config):
+        model = Llama(config)
+        model.stack.layers[0].self_attention.w_q.__class__ = Mine
+        return model
+
+    assert type(load_llama(folder, make).stack.layers[0].self_attention.w_q) is Mine
 
 
 def test_the_difference_matters_to_these_tokens(folder):

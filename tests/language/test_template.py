@@ -243,3 +243,14 @@ def test_in_a_training_text_the_end_marker_ends_a_document(chat_folder, marker):
     ids = tokenizer.encode_all(Text.of(f"abc{marker}" * 40_000)).tolist()  # no space to cut at
     assert ids == [*tokenizer.encode("abc"), 257] * 40_000
     assert 257 not in tokenizer.encode(marker)
+
+
+def test_an_answer_keeps_its_reasoning_as_the_template_expects_it():
+    library = byte_tokenizer()
+    library.add_special_tokens(MARKERS)
+    library.add_tokens(["<think>", "</think>"])
+    last_part = CHATML.replace("m.content", "m.content.split('</think>')[-1]")
+    template = ChatTemplate({"chat_template": last_part}, TextTokenizer(library.to_str().encode()))
+    assert template.ids(turns("Hi", "<think>hm</think>Yo", "So?")) == template.ids(
+        turns("Hi", "Yo", "So?")
+    )

@@ -162,7 +162,7 @@ def test_the_explorers_map_has_two_parts(lm):
 
 
 def test_the_readers_block_with_each_change_has_the_parameters_of_the_table(chapter):
-    table = re.findall(r"B: ([\d,]+) \|", "".join(SOURCE.values()))
+    table = re.findall(r"\| ([\d,]{11,}) \|", "".join(SOURCE.values()))
     rows = [re.search(r"\+ +(\S+) = +(\S+) +(.*)", line) for line in chapter.lines("relatives")[:4]]
     assert [row[2] for row in rows] == table
     assert [row[1] != "0" for row in rows] == [False, False, True, True]

@@ -17,8 +17,9 @@ from tests.training.command import train_words
 
 
 def contents(folder):
-    """All but the log, which also shows the updates that went wrong."""
-    return {path.name: path.read_bytes() for path in folder.iterdir() if path.name != "log.csv"}
+    """All but the log and its recipe, which also show the updates that went wrong."""
+    kept = (path for path in folder.iterdir() if path.stem not in ("log", "recipe_used"))
+    return {path.name: path.read_bytes() for path in kept}
 
 
 def stop(now):
@@ -74,7 +75,7 @@ def test_a_second_run_into_the_folder_is_refused_at_once(tmp_path):
         thread.join()
 
     train(tmp_path, meanwhile, steps=2)
-    assert len(refusals) == 2 and len(contents(tmp_path)) == 5  # model, checkpoint and recipe
+    assert len(refusals) == 2 and len(contents(tmp_path)) == 4  # the model and its checkpoint
 
 
 def test_a_read_only_folder_is_refused_before_any_training(tmp_path, monkeypatch):

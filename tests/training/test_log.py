@@ -73,6 +73,17 @@ def test_rows_past_the_checkpoint_and_a_torn_row_are_made_again(tmp_path):
     assert curve(tmp_path).equals(whole)
 
 
+def test_a_log_that_was_saved_again_goes_on_unless_it_has_other_columns(tmp_path):
+    fit(tmp_path)
+    lines = (tmp_path / "log.csv").read_text().splitlines()
+    (tmp_path / "log.csv").write_text("\n".join(f"{line},mine" for line in lines))
+    with pytest.raises(FileExistsError, match="other columns"):
+        fit(tmp_path, resume=True)
+    (tmp_path / "log.csv").write_text("\n".join(lines), "utf-8-sig")
+    fit(tmp_path, replace(RECIPE, steps=7), resume=True)
+    assert list(curve(tmp_path)["step"]) == [1, 2, 3, 4, 5, 6, 7]
+
+
 def test_a_file_of_the_readers_with_that_name_is_kept(tmp_path):
     (tmp_path / "log.csv").write_text("my,notes\n1,2\n")
     with pytest.raises(FileExistsError, match="other columns"):

@@ -44,6 +44,11 @@ def test_a_wrap_that_returns_nothing_is_explained(translator):
         translator.translate(SOURCES, wrap=lambda next_token: None)
 
 
+def test_a_wrap_that_makes_nan_is_stopped(translator):
+    with pytest.raises(FloatingPointError, match="NaN"):
+        translator.translate(SOURCES, wrap=lambda f: lambda *rows: f(*rows) + 0 * -torch.inf)
+
+
 def test_the_paired_test_is_sacrebleus_own():
     first, second = (
         [text if n % every else text.lower() for n, text in enumerate(REFERENCES)]

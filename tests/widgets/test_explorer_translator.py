@@ -79,7 +79,7 @@ def test_a_typed_sentence_outlives_a_change_of_direction(translator):
 
 
 def test_two_models_are_shown_on_one_given_translation(translator):
-    models = {"whole": translator, "pruned": translator.without_heads([("cross", 0, 0)])}
+    models = {"not en-de": translator, "pruned": translator.without_heads([("cross", 0, 0)])}
     given = "In the park, a lady reads the news."
     widget = widgets.explorer(models, SENTENCE, translation=given, layer=1)
     assert widget.controls["direction"].description == "Model"

@@ -117,14 +117,15 @@ def explorer(
     def examples(direction: str) -> list[str]:
         return EXAMPLES["en" if "en-de" in direction else "de"]
 
-    first, languages = next(iter(named)), {examples(name)[0] for name in named}
+    first = next(iter(named))
+    turns = translation is None and any(examples(name) != examples(first) for name in named)
     opening = examples(first)[0] if sentence is None else sentence
     widget = Widget(
         "attention explorer",
         draw,
         sentence=text_box("Sentence", opening),
         example=costly(menu("Examples", [*dict.fromkeys([opening, *examples(first)])], width=526)),
-        direction=costly(menu("Direction" if len(languages) > 1 else "Model", list(named))),
+        direction=costly(menu("Direction" if turns else "Model", list(named))),
         kind=menu("Attention", KINDS, kind),
         view=menu("View", VIEWS, view),
         off=costly(tick("Ablate this head", False)),
@@ -158,7 +159,7 @@ def explorer(
     widget.link("kind", make_room)
     widget.link("example", follow_example)
     widget.link("sentence", follow_sentence)
-    if len(languages) > 1:
+    if turns:
         widget.link("direction", turn)
     controls["direction"].layout.visibility = "hidden" if len(named) == 1 else None
     return widget
