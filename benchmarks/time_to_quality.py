@@ -27,7 +27,7 @@ from benchmarks.measuring import run_parts
 from benchmarks.pytorch_trainer import PyTorchTrainer
 
 BUDGET = 600  # seconds
-WARMUPS, TUNING_STEPS = (500, 1500, 4000), 4000  # about the updates that the budget allows
+WARMUPS, TUNING_STEPS = (500, 1500, 4000), 4000  # of the order that the budget allows
 WARMUP = 1500  # the best of those, by `--only warmups`
 
 
@@ -60,8 +60,7 @@ def translation(scratch: Path) -> None:
     print(f"`nn.Transformer`: BLEU {wanted:.2f}, {steps:,} updates in {seconds:.0f} s", flush=True)
 
     def train(out: Path, minutes: float) -> None:
-        pairs, recipe = load_multi30k("train"), Recipe(minutes=minutes)
-        held = load_multi30k("val")
+        pairs, held, recipe = load_multi30k("train"), load_multi30k("val"), {"minutes": minutes}
         train_translator(
             pairs, out, validation=held, recipe=recipe, device="cpu", watch=lambda _: None
         )
@@ -70,7 +69,7 @@ def translation(scratch: Path) -> None:
         bleu = _bleu(Translator.load(out, device="cpu"), "test")
         return bleu, bleu >= wanted
 
-    _raise_budget(train, reaches, scratch, seconds, shares=(0.15, 0.23, 0.33, 0.47, 0.7))
+    _raise_budget(train, reaches, scratch, seconds, shares=(0.235, 0.48, 0.7))
 
 
 def warmups(_: Path) -> None:

@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args, get_origin
 from annotated.cli.options import add_common, add_data, pairs_of, refuse
 from annotated.config import Config
 from annotated.field_types import Count, kind_of
-from annotated.training.recipe import CHAT_RECIPE, PAIRS_ONLY, TEXT_RECIPE, Recipe
+from annotated.training.recipe import CHAT_RECIPE, PAIRS_ONLY, PAIRS_RECIPE, TEXT_RECIPE, Recipe
 
 # The fields of Config that `train` offers, and their meaning.
 MODEL_OPTIONS = {
@@ -57,10 +57,11 @@ def add_options(command: argparse.ArgumentParser) -> None:
     length = recipe.add_mutually_exclusive_group()
     for option in fields(Recipe):
         group = length if option.name in ("steps", "minutes") else recipe
+        default = getattr(PAIRS_RECIPE, option.name)
         others = {"text": TEXT_RECIPE, "chat": CHAT_RECIPE} if option.name not in PAIRS_ONLY else {}
         values = {flag: getattr(other, option.name) for flag, other in others.items()}
-        also = "".join(f", {v} with --{flag}" for flag, v in values.items() if v != option.default)
-        usual = "" if option.default is None else f" (default: {option.default}{also})"
+        also = "".join(f", {v} with --{flag}" for flag, v in values.items() if v != default)
+        usual = "" if default is None else f" (default: {default}{also})"
         _add_setting(group, option.name, option.type, option.metadata["help"] + usual)
     for name, meaning in MODEL_OPTIONS.items():
         _add_setting(model, name, Config.__annotations__[name], meaning)

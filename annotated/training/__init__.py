@@ -4,7 +4,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from annotated.training.progress import Progress
-from annotated.training.recipe import Recipe
+from annotated.training.recipe import PAIRS_RECIPE, Recipe
 
 _HOMES = {
     "Trainer": "training.trainer",

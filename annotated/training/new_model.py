@@ -10,7 +10,7 @@ from annotated.probing.weights import load_weights, weights_of
 from annotated.rewire import build
 from annotated.storage.folder import Make, check_memory, fewest_parameters
 from annotated.training.checkpoint import Checkpoint
-from annotated.training.recipe import Recipe
+from annotated.training.recipe import PAIRS_RECIPE, Recipe
 from annotated.training.run import Job, overlay
 
 GENTLE_RATE = 0.0003  # for a model that is trained already
@@ -34,7 +34,7 @@ class NewModelJob(Job):
 
     def usual_recipe(self) -> Recipe:
         """Give the recipe for a caller who gives none."""
-        return Recipe()
+        return PAIRS_RECIPE
 
     def plan(self, earlier: Checkpoint) -> None:
         if earlier.settings.get("own_model") and not self.model:

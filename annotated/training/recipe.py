@@ -67,6 +67,8 @@ class ChatRecipe(Recipe):
     usual_rate: ClassVar = 0.002
 
 
+#: For sentence pairs: the recipe of `train_translator`, unless you give it a whole `Recipe`.
+PAIRS_RECIPE = Recipe(weight_decay=0.2)
 #: For running text, which has no use for the three options that are left at 0.
 TEXT_RECIPE = Recipe(batch_tokens=2048, warmup=50, weight_decay=0.4, smoothing=0, careless=0)
 #: For tuning on conversations.

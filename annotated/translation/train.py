@@ -40,7 +40,8 @@ def train_translator(pairs: Sequence[Pair], out: str | Path, **options: Any) -> 
     """Train a tokenizer and a translator, and write them to the folder `out`. The options:
 
     - `validation`: pairs. By default a twentieth (1,000 at most) is held out.
-    - `config`, `recipe`: the model's `Config`, and the `Recipe` to train by.
+    - `config`, `recipe`: the model's `Config`, and the `Recipe` to train by. A dictionary gives
+      changes to the usual one, such as `PAIRS_RECIPE`.
     - `model`: a function from the config to a model of your own.
     - `start_from`: a model whose tokenizer and weights are the starting point.
     - `resume`: go on from the checkpoint in `out`.
