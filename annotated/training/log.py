@@ -25,11 +25,10 @@ def open_log(folder: Path, loop: Loop) -> TextIO:
     if loop.progress < 1:  # a finished run keeps the record of what trained it
         used = {"version": __version__, "ranks": loop.ranks.size, "recipe": vars(loop.recipe)}
         write_json(folder / "recipe_used.json", used)
-    return path.open("a", newline="")
+    return path.open("a", buffering=1, newline="")  # each line goes to the file at once
 
 
 def write_row(log: TextIO, loop: Loop, validation: float | None) -> None:
     """Add the latest update, at once, so that a kill does not lose it."""
     row = loop.step, loop.seconds, loop.plain_loss, loop.rate, loop.gradient_norm, validation
     csv.writer(log).writerow(row)
-    log.flush()

@@ -63,8 +63,7 @@ class NewModelJob(Job):
     def new_model(self, config: Config) -> nn.Module:
         """Make the model with its first weights, unless so many parameters cannot fit."""
         needed = BYTES * fewest_parameters(config, self.bundle_class.stacks)
-        way_out = "make d_model, d_ff or the number of layers smaller"
-        check_memory(needed, "training this model", way_out)
+        check_memory(needed, "training this model", "lower d_model, d_ff or the number of layers")
         _, ours = self.bundle_class.architectures[self.settings.get("language_model")]
         model = build(self.model or ours, config)
         # At a scale of 0, each sublayer begins by passing its input on. Its last matrix is found by

@@ -25,8 +25,11 @@ def translation_loss(model: Any, batch: Batch, smoothing: float) -> tuple[Tensor
         weight = model.generator.project.weight
         states = fast.decode(batch.target, *fast.encode(batch.source)).to(weight)
         plain = states.new_zeros(())
-        loss = chunked_loss(states, weight, batch.labels, smoothing, PAD, plain=plain)
-        return loss, tokens, plain
+        return (
+            chunked_loss(states, weight, batch.labels, smoothing, PAD, plain=plain),
+            tokens,
+            plain,
+        )
     # Log-probabilities pass unchanged, so the model may give either those or logits.
     log_probs = fast(batch.source, batch.target).float().log_softmax(dim=-1)
     right = log_probs.detach().gather(-1, batch.labels[..., None])[batch.labels != PAD]
