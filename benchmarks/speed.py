@@ -99,15 +99,5 @@ def scaling(scratch: Path) -> None:
         print(f"| {1000 * copies:,} | {seconds:.1f} | {peak:,.0f} |")
 
 
-def five_minutes(scratch: Path) -> None:
-    seconds, peak = command("train", "--multi30k", "de-en", "--minutes", 5, "--out", scratch)
-    translator, scores = Translator.load(scratch), []
-    for split in ("val", "test"):
-        sources, references = zip(*load_multi30k(split), strict=True)
-        scores.append(score(translator.translate(sources), references)["BLEU"][0])
-    print("| Seconds in all | Peak MB | Validation BLEU | Test BLEU |\n|---|---|---|---|")
-    print(f"| {seconds:.0f} | {peak:,.0f} | {scores[0]:.2f} | {scores[1]:.2f} |")
-
-
 if __name__ == "__main__":
-    run_parts(__doc__, training, decoding, scaling, five_minutes)
+    run_parts(__doc__, training, decoding, scaling)
