@@ -218,7 +218,7 @@ def test_the_table_of_scores_is_the_model_cards_and_the_benchmarks():
         ("shipped `en-de`", card, r"\| Tokenised BLEU \| [\d.]+ \| ([\d.]+)"),
         ("NLLB", card, r"NLLB.* ([\d.]+) BLEU"),
         ("Transformer-Tiny", card, r"Transformer-Tiny.* ([\d.]+) tokenised"),
-        ("five minutes", speed, r"Test BLEU \|\n.*\n.* ([\d.]+) \|\n"),
+        ("five minutes", speed, r"\| 600 \| ([\d.]+) \|"),
     ]:
         shown = re.search(rf"^\|.*{row}.* ([\d.]+) \|$", prose, re.MULTILINE)[1]
         assert shown == f"{float(re.search(pattern, page)[1]):.1f}"

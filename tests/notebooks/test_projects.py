@@ -76,7 +76,8 @@ def test_a_starter_uses_only_public_names(path):
     tree = ast.parse("\n".join(cell.source for cell in cells(path, "code")))
     for node in ast.walk(tree):
         if isinstance(node, ast.ImportFrom) and node.module.startswith("annotated"):
-            assert {alias.name for alias in node.names} <= set(PUBLIC[node.module])
+            names = {each.name for each in node.names} - set(PUBLIC[node.module])
+            assert {f"{node.module}.{name}" for name in names} <= set(PUBLIC)  # whole modules
         elif isinstance(node, ast.Import):
             assert not any(alias.name.startswith("annotated") for alias in node.names)
         elif isinstance(node, ast.Attribute):
