@@ -86,8 +86,8 @@ def stop(kernel, out, moment, clicks):
         ("Trainer, 'update', 1", 1),
         ("Trainer, 'update', 5", 5),
         ("Trainer, 'validate', 4", 4),
-        ("os, 'fsync', 2", 2),  # the checkpoint is half written
-        ("os, 'fsync', 4", 2),  # the model is
+        ("os, 'fsync', 4", 2),  # the checkpoint is half written; the log and recipe came before
+        ("os, 'fsync', 6", 2),  # the model is
     ],
 )
 def test_no_clicks_lose_an_update(kernel, unbroken, tmp_path, moment, step, clicks):
@@ -105,7 +105,7 @@ def test_no_clicks_lose_an_update(kernel, unbroken, tmp_path, moment, step, clic
     assert_close(Translator.load(out).model.state_dict(), unbroken, atol=0, rtol=0)
 
 
-@pytest.mark.parametrize("moment", ["Tokenizer, 'encode', 1", "os, 'fsync', 1"])
+@pytest.mark.parametrize("moment", ["Tokenizer, 'encode', 1", "os, 'fsync', 1", "os, 'fsync', 2"])
 def test_a_stop_before_training_leaves_no_model_and_a_free_folder(kernel, tmp_path, moment):
     out = tmp_path / "model"
     assert stop(kernel, out, moment, 1)[1] == ["Stopped: no training was lost."]
